@@ -1,0 +1,1 @@
+coppice_layer(plugins FOLDER . PUBLIC coppice_policy)

@@ -1,0 +1,1 @@
+coppice_layer(policy FOLDER . PUBLIC lib::expected lib::fmt PRIVATE lib::toml lib::json)

@@ -1,0 +1,25 @@
+// Socket addresses and probe URLs, as a policy writes them. No name is ever looked up.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "policy/error.h"
+#include "policy/spec.h"
+
+namespace coppice {
+
+// "127.0.0.1:80", "localhost:80", "[::1]:80", ":80", "/path", "unix:path" or "@abstract".
+// A relative path starts from `folder`.
+Result<Address> parse_address(std::string_view text, std::string_view folder);
+
+struct Url {
+  Address address;
+  std::string host;  // for the Host header
+  std::string path;
+};
+
+// "http://127.0.0.1:8080/health"
+Result<Url> parse_url(std::string_view text);
+
+}  // namespace coppice

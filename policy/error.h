@@ -1,0 +1,49 @@
+// The one error type, and the means to return and pass it on.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <tl/expected.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace coppice {
+
+// What a script can act on. Each has an exit status and a protocol code.
+enum class Fault { failed, invalid, not_found, denied };
+
+struct Error {
+  std::string message;  // "what is wrong; what to do", one problem a line
+  Fault fault = Fault::failed;
+  int os_code = 0;  // errno, where a system call was the cause
+};
+
+template <class T = void>
+using Result = tl::expected<T, Error>;
+using Failure = tl::unexpected<Error>;
+
+template <class... Args>
+Failure fail(Fault fault, fmt::format_string<Args...> message, Args&&... args) {
+  return Failure{Error{fmt::format(message, std::forward<Args>(args)...), fault}};
+}
+
+template <class... Args>
+Failure fail(fmt::format_string<Args...> message, Args&&... args) {
+  return fail(Fault::failed, message, std::forward<Args>(args)...);
+}
+
+template <class T>
+T take_value(Result<T>& result) {
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+}  // namespace coppice
+
+// The value of a Result, or return its error from the calling function.
+#define TRY(...)                                                     \
+  ({                                                                 \
+    auto tried = (__VA_ARGS__);                                      \
+    if (!tried) return ::coppice::Failure{std::move(tried.error())}; \
+    ::coppice::take_value(tried);                                    \
+  })

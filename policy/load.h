@@ -1,0 +1,50 @@
+// From the text of policy files to a Policy. Pure: the caller supplies the files and the host.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/error.h"
+#include "policy/spec.h"
+
+namespace coppice {
+
+// What defaults and percentages depend on.
+struct Host {
+  Bytes memory = 0;  // that Coppice may use: its container's limit, else RAM
+  int cores = 1;
+  std::string default_socket;
+  std::string default_state_dir;
+};
+
+struct ProfileSource {
+  std::string_view name;
+  std::string_view text;
+};
+
+struct LoadContext {
+  Host host;
+  std::span<const ProfileSource> built_in_profiles;
+  // The error's os_code is ENOENT for a file that is not there.
+  std::function<Result<std::string>(const std::string& path)> read;
+  // The names in a folder, sorted. None if there is no such folder.
+  std::function<Result<std::vector<std::string>>(const std::string& folder)> list;
+  std::function<bool(const std::string& name)> is_system_call;
+};
+
+// The file at this absolute path, with the conf.d/ and profiles/ beside it. An error has
+// Fault::invalid, and lists every problem as "file:line:column: what is wrong; what to write".
+Result<Policy> load_policy(const std::string& path, const LoadContext& context);
+
+// One pool, named "main", from "KEY=VALUE" settings, as `wrap` and `replay` take them. A value
+// that is not TOML is text. Later settings win. Relative paths start from `folder`.
+Result<Policy> load_settings(const Argv& command, const std::vector<std::string>& settings,
+                             const std::string& folder, const LoadContext& context);
+
+// The keys whose resolved values differ, such as "memory.max", in the reference's order.
+std::vector<std::string> changed_keys(const PoolSpec& before, const PoolSpec& after);
+
+}  // namespace coppice

@@ -1,0 +1,29 @@
+// A process and its end, as plain values that the pure layers and the system layer share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace coppice {
+
+// A pid alone may come to name a stranger. With its start time it cannot, within one boot.
+struct ProcessId {
+  int pid = 0;
+  std::uint64_t started = 0;  // clock ticks after boot
+  auto operator<=>(const ProcessId&) const = default;
+};
+
+struct Exit {
+  enum class Kind { unknown, exited, killed };  // unknown: it was not our child
+  Kind kind = Kind::unknown;
+  int code = 0;  // the status if it exited, the signal if it was killed
+
+  // As a shell reports it.
+  int status() const {
+    if (kind == Kind::unknown) return 1;
+    return kind == Kind::killed ? 128 + code : code;
+  }
+  bool operator==(const Exit&) const = default;
+};
+
+}  // namespace coppice

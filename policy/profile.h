@@ -1,0 +1,55 @@
+// What Coppice knows about a kind of master. docs/profiles.md gives the file format.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/text.h"
+#include "policy/units.h"
+
+namespace coppice {
+
+// One [[workers]] table: a way to tell workers from helpers. Every condition given must hold.
+struct WorkerMatch {
+  std::optional<Pattern> master_title;  // the first table whose master_title fits is the one used
+  std::optional<std::string> refuse;    // with such a master nothing is surely a worker, and why
+  int depth = 1;                        // 1: the master's children
+  bool may_exec = false;                // else only forks that still run the master's program
+  std::optional<Pattern> title;
+  std::optional<Pattern> not_title;
+  std::optional<int> min_threads;
+  std::optional<int> max_threads;
+  std::optional<bool> listens;   // whether it holds a listening TCP socket
+  bool beside_listener = false;  // an older sibling holds one
+};
+
+// One [[needs]] table: a setting without which a recycle loses requests. The patterns are
+// sought in the command line, the environment and the master's configuration files.
+struct Need {
+  std::optional<Pattern> when;
+  std::optional<Pattern> unless;
+  std::string message;
+};
+
+struct Profile {
+  // What an idle worker's main thread is doing, for masters that have no draining signal.
+  enum class Idle { any_time, reading_pipe, polling, no_connections };
+  struct Surge {
+    int grow = 0;  // signals to the master
+    int shrink = 0;
+  };
+
+  std::string name;
+  std::string description;
+  std::vector<WorkerMatch> workers;
+  Idle idle = Idle::any_time;
+  std::optional<int> reload_signal;  // unset: the master cannot reload, and is never sent HUP
+  std::optional<Surge> surge;
+  Duration settle = 1s;              // how long a new worker needs before it serves or is signalled
+  Duration successor_timeout = 15s;  // how long the master may take to fork one
+  std::vector<std::string> config_files;  // globs, read if the command line names no file
+  std::vector<Need> needs;
+};
+
+}  // namespace coppice

@@ -1,0 +1,224 @@
+// A policy with every default filled in and every value resolved. docs/policy.md gives the
+// meanings.
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "policy/profile.h"
+#include "policy/text.h"
+#include "policy/units.h"
+
+namespace coppice {
+
+using Argv = std::vector<std::string>;
+using Environment = std::map<std::string, std::string>;
+
+struct Address {
+  std::string host;  // a numeric IPv4 or IPv6 address; empty for a Unix socket
+  std::uint16_t port = 0;
+  std::string path;  // a Unix socket: absolute, or abstract after '@'
+
+  bool is_unix() const { return host.empty(); }
+  std::string text() const;  // "127.0.0.1:80", "[::1]:80", "/run/web.sock"
+  auto operator<=>(const Address&) const = default;
+};
+
+// Ways to learn that a worker is well. Their texts may hold {slot} and {pool}.
+struct AliveFor {
+  Duration time = 1s;
+  bool operator==(const AliveFor&) const = default;
+};
+struct Notifies {
+  bool operator==(const Notifies&) const = default;
+};
+struct PrintsLine {
+  Pattern pattern;
+  bool operator==(const PrintsLine&) const = default;
+};
+struct Probe {
+  enum class Kind { http, tcp, exec };
+  Kind kind = Kind::tcp;
+  std::string target;  // the URL, or the address
+  Argv command;
+  bool operator==(const Probe&) const = default;
+};
+using Readiness = std::variant<AliveFor, Notifies, PrintsLine, Probe>;
+
+struct ResourceLimit {
+  std::uint64_t soft = 0;  // RLIM_INFINITY for "unlimited"
+  std::uint64_t hard = 0;
+  bool operator==(const ResourceLimit&) const = default;
+};
+
+struct SandboxSpec {
+  enum class Filter { off, standard, strict };  // "off", "default", "strict"
+  enum class OnDeny { eperm, kill, audit };
+  Filter seccomp = Filter::off;
+  std::vector<std::string> allow;  // calls and @groups
+  std::vector<std::string> deny;
+  OnDeny on_deny = OnDeny::eperm;
+  bool no_new_privs = false;                             // a filter turns it on by default
+  std::optional<std::vector<std::string>> capabilities;  // the only ones kept: "CAP_CHOWN"
+  std::vector<std::string> ambient_capabilities;
+
+  bool filters() const { return seccomp != Filter::off || !deny.empty(); }
+  bool operator==(const SandboxSpec&) const = default;
+};
+
+// All that is fixed once a worker has started. A reload that changes any of it rolls the pool.
+struct LaunchSpec {
+  Argv command;
+  std::optional<std::string> user;
+  std::optional<std::string> group;
+  std::string directory;  // absolute. Default: the folder of the file that defines the pool
+  unsigned umask = 022;
+  Environment env;                      // env_file first, then env
+  std::map<int, ResourceLimit> limits;  // by RLIMIT_*
+  std::optional<int> oom_score_adj;     // unset: above the supervisor's own
+  std::vector<Address> listen;
+  SandboxSpec sandbox;
+  bool notify_socket = false;        // derived: start.ready is "notify", or there is a watchdog
+  std::optional<Duration> watchdog;  // health.watchdog
+  std::string profile;               // its name, or empty
+  bool operator==(const LaunchSpec&) const = default;
+};
+
+struct StartSpec {
+  Readiness ready;
+  Duration timeout = 90s;
+  std::optional<int> parallel;
+  bool operator==(const StartSpec&) const = default;
+};
+
+struct StopSpec {
+  enum class Scope { main, tree };
+  int signal = SIGTERM;
+  Scope scope = Scope::main;
+  Duration timeout = 30s;
+  bool operator==(const StopSpec&) const = default;
+};
+
+struct MemorySpec {
+  enum class OnOom { restart, hold };
+  std::optional<Bytes> recycle_at;
+  Duration sustain = 0s;
+  std::optional<Bytes> max;
+  std::optional<Bytes> swap_max;
+  std::optional<Bytes> pool_recycle_at;
+  std::optional<Bytes> pool_max;
+  OnOom on_oom = OnOom::restart;
+  bool operator==(const MemorySpec&) const = default;
+};
+
+struct CpuSpec {
+  std::optional<Cores> max;
+  std::optional<Cores> pool_max;
+  int weight = 100;  // the pool's, against other pools
+  std::optional<Cores> recycle_above;
+  std::optional<Cores> warn_above;
+  Duration sustain = 5min;
+  bool operator==(const CpuSpec&) const = default;
+};
+
+struct LeakSpec {
+  enum class Action { recycle, warn, off };
+  Action action = Action::warn;
+  Duration warmup = 2min;
+  Duration window = 15min;
+  Duration horizon = 30min;
+  bool operator==(const LeakSpec&) const = default;
+};
+
+struct RecycleSpec {
+  int surge = 0;
+  int parallel = 1;
+  std::optional<Duration> max_age;
+  int signal = SIGTERM;  // to one forked worker
+  Duration idle_timeout = 5min;
+  bool operator==(const RecycleSpec&) const = default;
+};
+
+struct MasterSpec {
+  std::optional<Bytes> recycle_at;
+  bool operator==(const MasterSpec&) const = default;
+};
+
+struct LogSpec {
+  std::optional<std::string> file;
+  std::optional<Bytes> rotate_at = 50 * mib;
+  int keep = 10;
+  bool operator==(const LogSpec&) const = default;
+};
+
+struct HealthSpec {
+  std::optional<Probe> probe;
+  Duration interval = 10s;
+  Duration timeout = 5s;
+  int failures = 3;
+  bool operator==(const HealthSpec&) const = default;
+};
+
+struct HooksSpec {
+  Argv before_recycle;
+  Argv after_exit;
+  Argv on_event;
+  Duration timeout = 30s;
+  bool operator==(const HooksSpec&) const = default;
+};
+
+struct PoolSpec {
+  enum class Restart { always, on_failure, never };
+  std::string name;
+  LaunchSpec launch;
+  int workers = 1;
+  Restart restart = Restart::always;
+  std::vector<int> success_codes{0};
+  bool autostart = true;
+  bool enforce = true;
+  bool essential = false;
+  std::vector<std::string> after;
+  std::optional<unsigned> listen_mode;  // of its Unix sockets, which belong to the pool's user
+  std::optional<int> max_processes;     // sandbox.max_processes, for the whole pool
+  StartSpec start;
+  StopSpec stop;
+  MemorySpec memory;
+  CpuSpec cpu;
+  LeakSpec leak;
+  RecycleSpec recycle;
+  MasterSpec master;
+  LogSpec log;
+  HealthSpec health;
+  HooksSpec hooks;
+  std::shared_ptr<const Profile> profile;  // set if the command is a master
+};
+
+struct SupervisorSpec {
+  enum class Cgroups { automatic, required, off };
+  enum class LogFormat { text, json };
+  std::string socket;
+  std::string state_dir;
+  Cgroups cgroups = Cgroups::automatic;
+  std::optional<Address> metrics;
+  LogFormat log_format = LogFormat::text;
+  std::optional<std::string> control_group;  // may do all that the owner may
+  std::optional<std::string> read_group;     // may look
+  bool operator==(const SupervisorSpec&) const = default;
+};
+
+struct Policy {
+  SupervisorSpec supervisor;
+  std::vector<std::shared_ptr<const PoolSpec>> pools;  // each after those that it names in `after`
+  std::vector<std::string> warnings;
+};
+
+inline constexpr int max_pools = 4096;
+inline constexpr int max_workers = 16384;  // in all pools together
+
+}  // namespace coppice

@@ -1,0 +1,35 @@
+// The quantities that a policy speaks of, and how they are written for people.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace coppice {
+
+using Bytes = std::int64_t;
+using Cores = double;
+using Duration = std::chrono::microseconds;
+// Monotonic, so it holds across restarts of the daemon but not across a reboot.
+using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+
+using namespace std::chrono_literals;
+
+inline constexpr Bytes kib = 1024;
+inline constexpr Bytes mib = 1024 * kib;
+inline constexpr Bytes gib = 1024 * mib;
+inline constexpr Instant never = Instant::max();
+
+constexpr double to_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+constexpr Duration from_seconds(double seconds) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
+
+std::string format_bytes(Bytes size);              // "402 MiB", "1.6 GiB"
+std::string format_cores(Cores cores);             // "15%"
+std::string format_duration(Duration time);        // "250ms", "25m", "3h10m"
+std::string format_rate(double bytes_per_second);  // "41 MiB/h", "50 MiB/s"
+std::string format_signal(int signal);             // "SIGTERM"
+
+}  // namespace coppice
