@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,16 @@ namespace coppice {
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& words, std::string_view separator);
+std::string lower_case(std::string_view text);  // of ASCII letters
+std::string upper_case(std::string_view text);
+
+// The candidate that `word` is most likely a slip for, if any is close.
+std::optional<std::string> nearest(std::string_view word,
+                                   const std::vector<std::string>& candidates);
+
+// `path` as seen from `folder`, without "." parts or doubled slashes. The disk is not consulted.
+std::string resolve_path(std::string_view path, std::string_view folder);
+std::string folder_of(std::string_view path);
 
 // One line of valid UTF-8 that a terminal shows and does not obey: control characters and
 // stray bytes are written out as \xNN.

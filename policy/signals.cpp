@@ -1,0 +1,63 @@
+// Signals by name.
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "policy/text.h"
+#include "policy/values.h"
+
+namespace coppice {
+namespace {
+
+struct SignalName {
+  std::string_view name;
+  int number;
+};
+
+// sigabbrev_np would do, but RHEL 8's C library lacks it.
+constexpr std::array<SignalName, 31> signal_names{{
+    {"HUP", SIGHUP},   {"INT", SIGINT},       {"QUIT", SIGQUIT}, {"ILL", SIGILL},
+    {"TRAP", SIGTRAP}, {"ABRT", SIGABRT},     {"BUS", SIGBUS},   {"FPE", SIGFPE},
+    {"KILL", SIGKILL}, {"USR1", SIGUSR1},     {"SEGV", SIGSEGV}, {"USR2", SIGUSR2},
+    {"PIPE", SIGPIPE}, {"ALRM", SIGALRM},     {"TERM", SIGTERM}, {"STKFLT", SIGSTKFLT},
+    {"CHLD", SIGCHLD}, {"CONT", SIGCONT},     {"STOP", SIGSTOP}, {"TSTP", SIGTSTP},
+    {"TTIN", SIGTTIN}, {"TTOU", SIGTTOU},     {"URG", SIGURG},   {"XCPU", SIGXCPU},
+    {"XFSZ", SIGXFSZ}, {"VTALRM", SIGVTALRM}, {"PROF", SIGPROF}, {"WINCH", SIGWINCH},
+    {"IO", SIGIO},     {"PWR", SIGPWR},       {"SYS", SIGSYS},
+}};
+
+std::optional<int> real_time_signal(std::string_view name) {
+  const bool from_top = name.starts_with("RTMAX");
+  if (!from_top && !name.starts_with("RTMIN")) return std::nullopt;
+  const int span = SIGRTMAX - SIGRTMIN;
+  const auto offset = parse_integer(name.size() == 5 ? "0" : name.substr(5), from_top ? -span : 0,
+                                    from_top ? 0 : span);
+  if (!offset) return std::nullopt;
+  return (from_top ? SIGRTMAX : SIGRTMIN) + static_cast<int>(*offset);
+}
+
+}  // namespace
+
+Result<int> parse_signal(std::string_view text) {
+  std::string name = upper_case(trim(text));
+  if (name.starts_with("SIG")) name.erase(0, 3);
+  if (const auto number = parse_integer(name, 1, SIGRTMAX)) return static_cast<int>(*number);
+  const auto* known = std::ranges::find(signal_names, name, &SignalName::name);
+  if (known != signal_names.end()) return known->number;
+  if (const auto number = real_time_signal(name)) return *number;
+
+  std::vector<std::string> names;
+  names.reserve(signal_names.size());
+  for (const SignalName& each : signal_names) names.emplace_back(each.name);
+  return fail(Fault::invalid, R"("{}" is not a signal; write one such as "{}")",
+              printable(text.substr(0, 80)), nearest(name, names).value_or("TERM"));
+}
+
+std::string format_signal(int signal) {
+  const auto* known = std::ranges::find(signal_names, signal, &SignalName::number);
+  if (known != signal_names.end()) return fmt::format("SIG{}", known->name);
+  if (signal < SIGRTMIN || signal > SIGRTMAX) return fmt::format("SIG{}", signal);
+  return fmt::format("SIGRTMIN+{}", signal - SIGRTMIN);
+}
+
+}  // namespace coppice

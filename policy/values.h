@@ -1,0 +1,28 @@
+// The spellings of a policy's values. Each refusal has Fault::invalid, the cause and a fix.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/error.h"
+#include "policy/units.h"
+
+namespace coppice {
+
+Result<Bytes> parse_size(std::string_view text);         // "512M", "1.5 GiB", "100B": all binary
+Result<double> parse_percent(std::string_view text);     // "80%" is 0.8
+Result<Duration> parse_duration(std::string_view text);  // "500ms", "1h30m", "30"
+// "50%", "500m", or a number of cores, of which the host has `host_cores`.
+Result<Cores> parse_cores(std::string_view text, int host_cores);
+Result<int> parse_signal(std::string_view text);  // "TERM", "sigterm", "15", "RTMIN+3"
+Result<std::int64_t> parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
+Result<bool> parse_boolean(std::string_view text);   // "true", "yes", "on", "1", and the opposites
+Result<unsigned> parse_mode(std::string_view text);  // octal: "660", "0660", "0o660"
+
+// Splits as a shell would, at blanks outside quotes. Nothing is expanded, so an operator that
+// only a shell could honour, such as | or >, is refused.
+Result<std::vector<std::string>> split_words(std::string_view line);
+
+}  // namespace coppice

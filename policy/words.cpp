@@ -1,0 +1,62 @@
+// A command line split into words, by the shell's rules of quoting.
+#include <utility>
+
+#include "policy/text.h"
+#include "policy/values.h"
+
+namespace coppice {
+namespace {
+
+// Takes a quoted run, quotes included, from the front of `line`.
+Result<std::string> take_quoted(std::string_view& line) {
+  const char quote = line.front();
+  std::string text;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    if (line[i] == quote) {
+      line.remove_prefix(i + 1);
+      return text;
+    }
+    const bool escapes =
+        quote == '"' && line[i] == '\\' && line.substr(i + 1).find_first_of("\"\\$`\n") == 0;
+    if (escapes && line[++i] == '\n') continue;
+    text += line[i];
+  }
+  return fail(Fault::invalid, "a {} quote is never closed; close it, or write a list of words",
+              quote == '"' ? "double" : "single");
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> split_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool between_words = true;
+  const auto add = [&](std::string_view text) {
+    if (std::exchange(between_words, false)) words.emplace_back();
+    words.back() += text;
+  };
+  while (!line.empty()) {
+    const std::string_view next = line.substr(0, 1);
+    if (next == "'" || next == "\"") {
+      add(TRY(take_quoted(line)));
+    } else if (line.starts_with("\\\r\n")) {
+      line.remove_prefix(3);
+    } else if (next == "\\" && line.size() > 1) {
+      if (line[1] != '\n') add(line.substr(1, 1));
+      line.remove_prefix(2);
+    } else if (next.find_first_of("|&;<>`") == 0) {
+      return fail(
+          Fault::invalid,
+          R"(no shell runs, so "{}" would not work; quote it, or write ["sh", "-c", "..."])", next);
+    } else {
+      if (trim(next).empty()) {
+        between_words = true;
+      } else {
+        add(next);
+      }
+      line.remove_prefix(1);
+    }
+  }
+  return words;
+}
+
+}  // namespace coppice
