@@ -174,7 +174,10 @@ struct HooksSpec {
 };
 
 struct PoolSpec {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"  // GCC takes Restart::never to hide the Instant
   enum class Restart { always, on_failure, never };
+#pragma GCC diagnostic pop
   std::string name;
   LaunchSpec launch;
   int workers = 1;
