@@ -1,0 +1,58 @@
+#include "supervisor/cli/catalog.h"
+
+#include <algorithm>
+#include <array>
+
+#include "supervisor/cli/suggest.h"
+
+// Each command's file defines `Command NAME_command()`.
+#define COMMAND(name, topic)                        \
+  CatalogEntry {                                    \
+    #name, Topic::topic, [] {                       \
+      extern Command name##_command(); /* NOLINT */ \
+      return name##_command();                      \
+    }                                               \
+  }
+
+namespace coppice::cli {
+
+std::span<const CatalogEntry> command_catalog() {
+  // clang-format off
+  static constexpr std::array entries{
+      // Topic::supervise: commands that run programs.
+
+      // Topic::observe: commands that ask a running supervisor.
+
+      // Topic::control: commands that change a running supervisor.
+
+      // Topic::prepare: commands that work on policies and hosts.
+
+      // Topic::shell: commands about this program.
+      COMMAND(help, shell),
+  };
+  // clang-format on
+  return entries;
+}
+
+const CatalogEntry* find_command(std::string_view name) {
+  const auto entries = command_catalog();
+  const auto found = std::ranges::find(entries, name, &CatalogEntry::name);
+  return found == entries.end() ? nullptr : &*found;
+}
+
+Result<Command> declare_command(std::string_view name) {
+  if (const CatalogEntry* entry = find_command(name)) return entry->declare();
+  std::vector<std::string_view> names;
+  for (const CatalogEntry& entry : command_catalog()) names.push_back(entry.name);
+  if (const auto meant = suggest(name, names)) {
+    return fail(Fault::invalid, "there is no command \"{}\"; did you mean \"{}\"?", name, *meant);
+  }
+  return fail(Fault::invalid,
+              "there is no command \"{0}\"; see `coppice --help`, or write `coppice -- {0}` to "
+              "run a program of that name",
+              name);
+}
+
+}  // namespace coppice::cli
+
+#undef COMMAND

@@ -1,0 +1,100 @@
+#include "supervisor/cli/dispatch.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "policy/text.h"
+#include "supervisor/cli/arguments.h"
+#include "supervisor/cli/catalog.h"
+#include "supervisor/cli/help.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::cli {
+namespace {
+
+constexpr int own_failure_status = 125;  // as env(1) and timeout(1) have it
+
+int status_of(Fault fault) {
+  switch (fault) {
+    case Fault::invalid: return 2;
+    case Fault::not_found: return 4;
+    case Fault::failed:
+    case Fault::denied: break;
+  }
+  return 1;
+}
+
+// "FILE:12:3: ...", which an editor can jump to only if nothing comes before it.
+bool starts_with_location(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  const std::size_t end = line.find_first_not_of("0123456789", colon + 1);
+  return colon < line.find(' ') && end != line.npos && end > colon + 1 && line[end] == ':';
+}
+
+int complain(const Error& error) {
+  std::string text;
+  for (const std::string_view line : split(trim(error.message), '\n')) {
+    const bool named = text.empty() && !starts_with_location(line);
+    text += fmt::format("{}{}\n", named ? "coppice: " : "", printable(line));
+  }
+  std::ignore = os::write_all(STDERR_FILENO, text);
+  return status_of(error.fault);
+}
+
+Result<int> print_and_succeed(std::string_view text) {
+  TRY(os::write_all(STDOUT_FILENO, text));
+  return 0;
+}
+
+// `coppice --socket PATH shutdown` would otherwise run the host's shutdown(8).
+Result<> refuse_misplaced_command(const Arguments& arguments,
+                                  std::span<const std::string_view> words) {
+  const std::vector<std::string>& program = arguments.command;
+  if (!arguments.has("socket") || program.empty() || find_command(program[0]) == nullptr) return {};
+  if (words[words.size() - program.size() - 1] == "--") return {};
+  return fail(Fault::invalid,
+              "options come after the command; write `coppice {0} --socket PATH`, or put -- "
+              "before \"{0}\" to run a program of that name",
+              program[0]);
+}
+
+Result<int> parse_and_run(const Command& command, std::span<const std::string_view> words,
+                          bool named) {
+  const Result<Arguments> arguments = parse_arguments(command, words);
+  if (!arguments) {
+    return fail(Fault::invalid, "{}\nUsage: {}\nSee `coppice help {}`.", arguments.error().message,
+                synopsis(command), command.name);
+  }
+  if (arguments->has(help_option.name)) return print_and_succeed(command_help(command));
+  if (!named) TRY(refuse_misplaced_command(*arguments, words));
+  return command.run(*arguments);
+}
+
+int exit_status(const Result<int>& outcome) {
+  return outcome ? *outcome : complain(outcome.error());
+}
+
+}  // namespace
+
+int dispatch(std::span<const std::string_view> words) {
+  if (words.empty()) {
+    std::ignore = os::write_all(STDERR_FILENO, program_help());
+    return status_of(Fault::invalid);
+  }
+  const std::string_view first = words.front();
+  if (words.size() == 1 && (first == "--help" || first == "-h")) {
+    return exit_status(print_and_succeed(program_help()));
+  }
+  if (words.size() == 1 && (first == "--version" || first == "-V")) {
+    return exit_status(print_and_succeed("coppice " COPPICE_VERSION "\n"));
+  }
+
+  const bool named = !first.starts_with('-');
+  const Result<Command> command = declare_command(named ? first : "wrap");
+  if (!command) return complain(command.error());
+  const Result<int> outcome = parse_and_run(*command, words.subspan(named ? 1 : 0), named);
+  const int status = exit_status(outcome);
+  return !outcome && command->takes_command ? own_failure_status : status;
+}
+
+}  // namespace coppice::cli
