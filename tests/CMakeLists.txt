@@ -5,3 +5,5 @@ add_executable(unit-tests ${unit_sources})
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(unit-tests PRIVATE COPPICE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(unit-tests PRIVATE coppice_cli doctest::doctest)
+
+add_subdirectory(worker)

@@ -1,0 +1,16 @@
+"""What the end-to-end tests are written with. docs/development.md has an example."""
+
+from . import processes
+from .cgroups import KERNEL_MODE
+from .control import Refused
+from .load import Load, free_address, post
+from .places import BIN, BUILD, COPPICE, DISK, GUEST, SOURCE, WORKER
+from .policy import MIB, pool, worker
+from .supervisor import Supervisor
+from .waiting import PATIENCE, stays, until
+
+__all__ = [
+    "BIN", "BUILD", "COPPICE", "DISK", "GUEST", "KERNEL_MODE", "MIB", "PATIENCE", "SOURCE",
+    "WORKER", "Load", "Refused", "Supervisor", "free_address", "pool", "post", "processes",
+    "stays", "until", "worker",
+]

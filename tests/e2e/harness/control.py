@@ -1,0 +1,102 @@
+"""Talking to a supervisor: through its socket, and through the CLI."""
+
+import json
+import socket
+import subprocess
+
+from .places import COPPICE
+from .waiting import PATIENCE, until
+
+
+class Refused(Exception):
+    def __init__(self, error):
+        super().__init__(error)
+        self.code, self.message = error["code"], error["message"]
+
+
+class Control:
+    def __init__(self, socket_path, environment):
+        self.socket = socket_path
+        self.environment = environment
+
+    def connect(self):
+        """A connection, as a file of lines."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE)
+            connection.connect(str(self.socket))
+            return connection.makefile("rw", encoding="utf-8")
+
+    def ask(self, command, target=None, **fields):
+        """One request's result. Raises Refused, or OSError if there is no answer."""
+        if target is not None:
+            fields["target"] = target
+        with self.connect() as stream:
+            print(json.dumps({"command": command, **fields}), file=stream, flush=True)
+            line = stream.readline()
+        if not line.endswith("\n"):
+            raise ConnectionResetError(f"no answer to {command}")
+        reply = json.loads(line)
+        if not reply["ok"]:
+            raise Refused(reply["error"])
+        return reply["result"]
+
+    def cli(self, *arguments, expect=0, **options):
+        """Runs a command, and checks its exit status unless `expect` is None."""
+        __tracebackhide__ = True
+        options = {"env": self.client_environment(), "timeout": PATIENCE, **options}
+        done = subprocess.run([COPPICE, *map(str, arguments)], capture_output=True, text=True,
+                              **options)
+        assert expect in (None, done.returncode), f"{done.returncode}: {done.stdout}{done.stderr}"
+        return done
+
+    def json(self, *arguments, expect=0):
+        return json.loads(self.cli(*arguments, "--json", expect=expect).stdout)
+
+    def client_environment(self):
+        return {**self.environment, "COPPICE_SOCKET": str(self.socket)}
+
+    def supervisor(self):
+        return self.ask("status")["supervisor"]
+
+    def pool(self, name):
+        return next(pool for pool in self.ask("status")["pools"] if pool["name"] == name)
+
+    def workers(self, name, state=None):
+        return [each for each in self.pool(name)["workers"] if state in (None, each["state"])]
+
+    def pids(self, name):
+        """Of the pool's workers, in any state."""
+        return [each["pid"] for each in self.workers(name) if each["pid"]]
+
+    def notes(self, name):
+        """All that status has to say about the pool and the supervisor."""
+        return " ".join(self.supervisor()["notes"] + self.pool(name)["notes"])
+
+    def events(self, event=None, **fields):
+        """Those so far that match."""
+        wanted = {**fields, **({"event": event} if event else {})}
+        return [each for each in self.ask("events", limit=1000)["events"]
+                if all(each.get(key) == value for key, value in wanted.items())]
+
+    def event(self, event, nth=1, **fields):
+        """Waits for the nth event that matches."""
+        __tracebackhide__ = True
+        return until(lambda: self.events(event, **fields)[nth - 1:])[0]
+
+    def reaches(self, name, state):
+        """Waits for a worker of the pool to be in this state, and returns it."""
+        __tracebackhide__ = True
+        return until(lambda: self.workers(name, state))[0]
+
+    def ready(self, name, without=()):
+        """Waits until the pool is whole and at rest, with none of these pids. Returns its pids."""
+        __tracebackhide__ = True
+
+        def settled():
+            pool = self.pool(name)
+            live = [each for each in pool["workers"] if each["pid"]]
+            good = [each["pid"] for each in live
+                    if each["state"] == "ready" and each["pid"] not in without]
+            return len(good) == len(live) == pool["wanted"] and good
+
+        return until(settled)

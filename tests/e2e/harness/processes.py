@@ -1,0 +1,90 @@
+"""What /proc says of a process, and the end of those that a test started."""
+
+import contextlib
+import ctypes
+import os
+import signal
+from pathlib import Path
+
+from .waiting import until
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def read(pid, name):
+    """Empty if the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def stat(pid):
+    """The fields after the name: state, parent, group, session..."""
+    return read(pid, "stat").rpartition(")")[2].split()
+
+
+def status(pid):
+    lines = (line.partition(":") for line in read(pid, "status").splitlines())
+    return {name: value.strip() for name, _, value in lines}
+
+
+def alive(pid):
+    return stat(pid)[:1] not in ([], ["Z"], ["X"])
+
+
+def parent(pid):
+    return int(stat(pid)[1])
+
+
+def command(pid):
+    return read(pid, "cmdline").split("\0")[:-1]
+
+
+def environment(pid):
+    return dict(item.split("=", 1) for item in read(pid, "environ").split("\0") if item)
+
+
+def descriptors(pid):
+    return {int(fd.name): os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+
+
+def cpu_seconds(pid):
+    return sum(map(int, stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def children(pid):
+    """With zombies."""
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return [int(child) for tid in threads for child in read(pid, f"task/{tid}/children").split()]
+
+
+def descendants(pid):
+    """The live ones."""
+    return [found for child in children(pid)
+            for found in [child] * alive(child) + descendants(child)]
+
+
+def adopt_orphans():
+    """Keeps all that a test starts among our descendants, however it forks."""
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def kill(*pids):
+    """Kills these processes, and waits until they are dead."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    until(lambda: not any(map(alive, pids)))
+
+
+def end_children(spared):
+    """Kills and reaps our children, and the orphans that then become our children."""
+    while doomed := set(children(os.getpid())) - spared:
+        for pid in doomed:
+            os.kill(pid, signal.SIGKILL)
+        for pid in doomed:
+            os.waitpid(pid, 0)

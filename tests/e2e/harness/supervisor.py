@@ -1,0 +1,185 @@
+"""One `coppice run`, from its policy file to the proof that it left nothing behind."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import processes
+from .cgroups import Nest
+from .control import Control, Refused
+from .places import COPPICE, WORKER
+from .policy import toml_table
+from .waiting import PATIENCE, until
+
+
+class Supervisor(Control):
+    def __init__(self, mode):
+        # Short, for the sake of socket paths, and open to workers that run as other users.
+        self.folder = Path(tempfile.mkdtemp(prefix="cop-", dir="/tmp"))
+        self.folder.chmod(0o755)
+        reports = f"log_path={self.folder}/sanitizer"
+        super().__init__(self.folder / "control.sock", {
+            "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8",
+            "ASAN_OPTIONS": reports, "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1"})
+        self.policy = self.folder / "coppice.toml"
+        self.state_dir = self.folder / "state"
+        self.settings = {"socket": self.socket, "state_dir": self.state_dir,
+                         "cgroups": "off" if mode == "none" else "auto"}
+        self.program = COPPICE
+        self.launcher = []  # words before the program, such as worker("deny clone3 38 exec")
+        self.keeper = None
+        self.daemon_kills = 0
+        self.test_failed = False
+        self.nests = [Nest(f"coppice-test-{self.folder.name}")]
+        self._spawned = []
+        self._not_ours = set(processes.children(os.getpid()))
+
+    # Files. Workers start in the folder, so a bare name means the same to them and to a test.
+
+    def write(self, **pools):
+        tables = [toml_table(f"pool.{name}", keys) for name, keys in pools.items()]
+        draft = self.folder / "draft"
+        draft.write_text("\n".join([toml_table("supervisor", self.settings), *tables]))
+        draft.replace(self.policy)
+
+    def touch(self, name):
+        (self.folder / name).touch()
+
+    def read(self, name):
+        """Empty if there is no such file. "stdout" and "stderr" are the supervisor's."""
+        try:
+            return (self.folder / name).read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    def lines(self, name, at_least=1):
+        """Waits until the file has so many whole lines, and returns them all."""
+        __tracebackhide__ = True
+        until(lambda: self.read(name).count("\n") >= at_least)
+        return self.read(name).split("\n")[:-1]
+
+    # Processes
+
+    def spawn(self, argv, **options):
+        """Starts any program in the supervisor's cgroup. It is killed when the test ends."""
+        if self.nests[-1].is_closed():
+            self.nests.append(Nest(f"coppice-test-{self.folder.name}-{len(self.nests)}"))
+        with open(self.folder / "stdout", "ab") as out, open(self.folder / "stderr", "ab") as err:
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err,
+                       "env": self.environment, "cwd": self.folder, "start_new_session": True,
+                       **options}
+            process = subprocess.Popen(
+                [WORKER, *self.nests[-1].entrance(), "exec", *map(str, argv)], **options)
+        self._spawned.append(process)
+        return process
+
+    def launch(self, **options):
+        """Starts `coppice run` on the policy as written, and does not wait."""
+        self.daemon_kills = 0
+        self.keeper = self.spawn([*self.launcher, self.program, "run", "-c", self.policy],
+                                 **options)
+
+    def start(self, **options):
+        self.launch(**options)
+        self.answers()
+
+    def run(self, **pools):
+        """Writes the policy, starts, and waits for the control socket to answer."""
+        self.write(**pools)
+        self.start()
+
+    def answers(self, not_from=None):
+        def daemon():
+            assert self.keeper.poll() is None, f"coppice exited with {self.keeper.returncode}"
+            with contextlib.suppress(OSError):
+                return self.supervisor()["pid"] != not_from
+
+        until(daemon)
+
+    def kill_daemon(self):
+        """Returns once the next one answers."""
+        daemon = self.supervisor()["pid"]
+        assert processes.parent(daemon) == self.keeper.pid
+        self.daemon_kills += 1
+        os.kill(daemon, signal.SIGKILL)
+        self.answers(not_from=daemon)
+
+    def kill_all(self):
+        """Kills the keeper and the daemon at one stroke, and none of the workers."""
+        daemon = self.supervisor()["pid"]
+        assert processes.parent(daemon) == self.keeper.pid
+        os.kill(daemon, signal.SIGSTOP)  # so that it cannot act on the keeper's death
+        self.keeper.kill()
+        self.keeper.wait()
+        processes.kill(daemon)
+
+    def exit_status(self):
+        return self.keeper.wait(PATIENCE)
+
+    def stop(self):
+        restarts = self.supervisor()["daemon_restarts"]
+        self.keeper.terminate()
+        assert self.exit_status() == 0
+        assert restarts <= self.daemon_kills, "the daemon died unasked"
+
+    def strays(self):
+        """The live processes that descend from this test, less those that it spawned itself."""
+        known = {process.pid for process in self._spawned}
+        ours = set(processes.children(os.getpid())) - self._not_ours
+        found = [pid for top in ours for pid in [top, *processes.descendants(top)]]
+        return {pid: processes.command(pid) for pid in found
+                if pid not in known and processes.alive(pid)}
+
+    def groups(self):
+        """The cgroups that the supervisor has made."""
+        return [group for nest in self.nests for group in nest.groups()]
+
+    # The end of a test
+
+    def sanitizer_reports(self):
+        # Beside ASan, GCC's UBSan ignores log_path.
+        inline = re.findall(r".*: runtime error: .*", self.read("stderr"))
+        return inline + [path.read_text() for path in self.folder.glob("sanitizer.*")]
+
+    def diagnosis(self):
+        sections = {name: self.read(name)[-6000:] for name in ("coppice.toml", "stderr", "stdout")}
+        sections["sanitizer"] = "\n".join(self.sanitizer_reports())
+        with contextlib.suppress(OSError, Refused):
+            sections["status"] = json.dumps(self.ask("status"))[:6000]
+        return [(f"coppice: {name}", text) for name, text in sections.items() if text]
+
+    def close(self):
+        try:
+            if not self.test_failed:
+                self._check_clean_stop()
+        except Exception:
+            for title, text in self.diagnosis():
+                print(f"--- {title}\n{text}")
+            raise
+        finally:
+            self._clear_away()
+
+    def _check_clean_stop(self):
+        if self.keeper and self.keeper.returncode is None:
+            self.stop()
+        if self.keeper and self.keeper.returncode >= 0:
+            assert self.strays() == {}, "processes outlived the supervisor"
+            assert self.groups() == [], "cgroups outlived the supervisor"
+        assert self.sanitizer_reports() == []
+
+    def _clear_away(self):
+        for process in self._spawned:
+            process.kill()
+            process.wait()
+        for nest in self.nests:
+            nest.thaw()
+        processes.end_children(spared=self._not_ours)
+        for nest in self.nests:
+            nest.remove()
+        shutil.rmtree(self.folder)

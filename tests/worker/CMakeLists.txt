@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(test-worker ${sources})
+target_include_directories(test-worker PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(test-worker PRIVATE seccomp Threads::Threads)
+
+# Tests count its memory, so it is never sanitized.
+target_compile_options(test-worker PRIVATE -fno-sanitize=all)
+target_link_options(test-worker PRIVATE -fno-sanitize=all)
+
+# Under emulation, loading shared libraries is most of the cost of a start.
+find_library(SECCOMP_ARCHIVE NAMES libseccomp.a)
+if(SECCOMP_ARCHIVE)
+  set_target_properties(test-worker PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_link_options(test-worker PRIVATE -static)
+endif()
