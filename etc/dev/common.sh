@@ -1,0 +1,55 @@
+# What the scripts of ./dev share: installing packages and building. They run from the top folder.
+# shellcheck shell=bash
+set -euo pipefail
+
+# Debian's own, which sees Debian's modules whatever comes first on PATH.
+export PYTHON=/usr/bin/python3
+
+say() { printf '\n== %s\n' "$*"; }
+
+die() {
+    printf 'dev: %s\n' "$*" >&2
+    exit 1
+}
+
+# need PACKAGE...
+need() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        printf 'dev: without apt, install the equivalents of these (see docs/development.md): %s\n' \
+            "$*" >&2
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == ?i* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    "${as_root[@]}" bash etc/dev/install.sh "${missing[@]}" ||
+        die "could not install ${missing[*]}; see docs/development.md"
+}
+
+# configure FOLDER [CMAKE-OPTION]...
+configure() {
+    local output
+    need g++ cmake ninja-build ccache pkgconf libuv1-dev libtomlplusplus-dev libseccomp-dev \
+        libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libexpected-dev doctest-dev \
+        librapidcheck-dev
+    output=$(cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+        -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 "${@:2}" 2>&1) || die "$output"
+}
+
+configure_release() {
+    # Only Debian and its kin ship the archives that a lean link needs.
+    local link=lean
+    command -v apt-get >/dev/null || link=shared
+    configure build -DCMAKE_BUILD_TYPE=Release -DCOPPICE_LINK=$link
+}
+
+# compile FOLDER [TARGET]...
+compile() { ninja -C "$1" -j "$(nproc)" "${@:2}"; }
