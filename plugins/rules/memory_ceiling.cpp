@@ -1,0 +1,46 @@
+// A worker that stays above memory.recycle_at, or a master above master.recycle_at.
+#include <algorithm>
+#include <cmath>
+
+#include "plugins/rules/catalog.h"
+
+namespace coppice::rules {
+namespace {
+
+Verdict judge_ceiling(const Subject& subject, const Verdict& previous, Instant now) {
+  const std::optional<Bytes> limit = subject.role == Role::master ? subject.spec.master.recycle_at
+                                                                  : subject.spec.memory.recycle_at;
+  if (!limit) return {.finding = Finding::off};
+  if (!subject.vitals.memory)
+    return {.limit = static_cast<double>(*limit), .since = previous.since};
+
+  Verdict verdict{.finding = Finding::healthy,
+                  .measured = static_cast<double>(*subject.vitals.memory),
+                  .limit = static_cast<double>(*limit)};
+  if (verdict.measured <= verdict.limit) return verdict;
+  verdict.since = verdict.due = std::min(previous.since, now);
+  const bool sustained = now - verdict.since >= subject.spec.memory.sustain;
+  verdict.finding = sustained ? Finding::recycle : Finding::undecided;
+  return verdict;
+}
+
+std::string describe_ceiling(const Subject& subject, const Verdict& verdict, Instant now) {
+  if (verdict.finding == Finding::off) {
+    return subject.role == Role::master ? "has no master.recycle_at" : "has no memory.recycle_at";
+  }
+  if (!subject.vitals.memory) return "could not be measured";
+  const bool above = verdict.since != never;
+  const std::string text =
+      fmt::format("uses {}, {} its limit of {}", format_bytes(std::llround(verdict.measured)),
+                  above ? "above" : "within", format_bytes(std::llround(verdict.limit)));
+  const Duration sustain = subject.spec.memory.sustain;
+  if (!above || sustain == 0s) return text;
+  return fmt::format("{}, and has for {} (memory.sustain is {})", text,
+                     format_duration(now - verdict.since), format_duration(sustain));
+}
+
+}  // namespace
+
+const Rule memory_ceiling{"memory", Reason::memory, judge_ceiling, describe_ceiling};
+
+}  // namespace coppice::rules

@@ -1,0 +1,36 @@
+// The lifecycle of every pool. Pure: events and the time go in, and effects come out.
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "supervisor/core/effects.h"
+#include "supervisor/core/events.h"
+
+namespace coppice::core {
+
+class Core {
+ public:
+  explicit Core(std::span<const Rule> rules) : rules_{rules} {}
+
+  // Takes over from a snapshot's records, and asks again for whatever may not have been done.
+  // `running` names the workers whose processes were seen to have got past exec.
+  void reconcile(State snapshot, const std::set<WorkerId>& running, Instant now);
+
+  // Notes what happened. Decisions wait for settle(), so that a batch of events costs one pass.
+  void step(const Event& event, Instant now);
+  Effects settle(Instant now);
+  Instant next_deadline() const;
+
+  const State& state() const { return state_; }
+  std::span<const Rule> rules() const { return rules_; }
+  // To be called once state().unsaved has been written.
+  void mark_saved();
+
+ private:
+  std::span<const Rule> rules_;
+  State state_;
+  Effects effects_;
+};
+
+}  // namespace coppice::core

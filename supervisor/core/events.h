@@ -1,0 +1,104 @@
+// What the core is told. An event about a worker that it does not know, or one that no longer
+// fits that worker's phase, is ignored: events come late, twice and in any order.
+#pragma once
+
+#include <variant>
+
+#include "supervisor/core/state.h"
+
+namespace coppice::core {
+
+// It exists, and waits to be released.
+struct Spawned {
+  WorkerId worker;
+  ProcessId process;
+};
+struct Launched {
+  WorkerId worker;
+};
+struct LaunchFailed {
+  WorkerId worker;
+  std::string message;
+};
+struct BecameReady {
+  WorkerId worker;
+};
+struct AskedForTime {
+  WorkerId worker;
+  Duration time;
+};
+struct SetStatus {
+  WorkerId worker;
+  std::string text;
+};
+// A master has handed over to another process of its tree.
+struct Succeeded {
+  WorkerId worker;
+  ProcessId heir;
+};
+struct Sampled {
+  WorkerId worker;
+  Vitals vitals;
+};
+struct Unhealthy {
+  WorkerId worker;
+  std::string message;
+};
+struct HookEnded {
+  WorkerId worker;
+};
+// A Drain has been carried out.
+struct Signalled {
+  WorkerId worker;
+};
+struct OomKilled {
+  WorkerId worker;
+  std::optional<Bytes> peak;
+};
+// Its first process has ended.
+struct Exited {
+  WorkerId worker;
+  Exit exit;
+};
+// And so have all the others.
+struct Emptied {
+  WorkerId worker;
+};
+struct ForkFound {
+  WorkerId worker;  // the master
+  ProcessId process;
+};
+
+using WorkerEvent =
+    std::variant<Spawned, Launched, LaunchFailed, BecameReady, AskedForTime, SetStatus, Succeeded,
+                 Sampled, Unhealthy, HookEnded, Signalled, OomKilled, Exited, Emptied, ForkFound>;
+
+struct PoolSampled {
+  std::string pool;
+  Vitals vitals;
+};
+struct HostSampled {
+  std::optional<Bytes> spare_memory;
+};
+// Gets exactly one Reply, unless its id is 0.
+struct Requested {
+  RequestId id = 0;
+  Verb verb = Verb::wait;
+  Target target;  // for `wait`, no pool means all
+  int size = 0;   // for `scale`
+  bool waits = true;
+};
+// The first policy, or a reload. With an id, it is answered once every change has taken effect.
+struct PolicyApplied {
+  std::shared_ptr<const Policy> policy;
+  RequestId id = 0;
+};
+struct RequestAbandoned {
+  RequestId id;
+};
+struct ShutdownAsked {};
+
+using Event = std::variant<WorkerEvent, PoolSampled, HostSampled, Requested, PolicyApplied,
+                           RequestAbandoned, ShutdownAsked>;
+
+}  // namespace coppice::core

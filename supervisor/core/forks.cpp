@@ -1,0 +1,125 @@
+#include "supervisor/core/forks.h"
+
+#include "supervisor/core/lifecycle.h"
+#include "supervisor/core/recycle.h"
+#include "supervisor/core/slots.h"
+
+namespace coppice::core {
+namespace {
+
+// A forked slot is in back-off while it awaits a successor.
+Slot& slot_for_fork(const Turn& turn, Pool& pool) {
+  auto found = std::ranges::find(pool.forks, Slot::State::backoff, &Slot::state);
+  if (found == pool.forks.end()) {
+    found = std::ranges::find_if(
+        pool.forks, [](const Slot& slot) { return slot.workers.empty() && !slot.recycling; });
+  }
+  if (found != pool.forks.end()) return *found;
+  Slot& added = turn.edit(pool, pool.forks.emplace_back());
+  added.index = static_cast<int>(pool.forks.size()) - 1;
+  added.forked = true;
+  return added;
+}
+
+void seat_successor(const Turn& turn, Slot& slot, const Worker& successor) {
+  turn.edit(*successor.pool, slot).state = Slot::State::open;
+  slot.until = successor.born + successor.launched_as->profile->settle;
+}
+
+// Apache forks by its count of spare workers, so the successor may come before the exit.
+Worker* early_successor(Pool& pool, const Slot& freed) {
+  for (Slot& slot : pool.forks) {
+    if (slot.recycling || slot.workers.empty()) continue;
+    Worker* worker = slot.workers.front();
+    if (worker->id > freed.newest_at_recycle && worker->id != freed.extra) return worker;
+  }
+  return nullptr;
+}
+
+void await_successor(const Turn& turn, Pool& pool, Slot& slot, const Worker& master) {
+  if (!turn.reached(pool, slot.until)) return;
+  const Profile& profile = *master.launched_as->profile;
+  turn.edit(pool, slot);
+  if (std::exchange(slot.state, Slot::State::open) == Slot::State::backoff) {
+    turn.report(master,
+                {.event = "warning",
+                 .message = fmt::format("has forked no successor to slot {} within {}", slot.index,
+                                        format_duration(profile.successor_timeout))});
+  }
+  if (std::exchange(slot.extra, 0) != 0) {
+    turn.emit(Nudge{master.id, profile.surge->shrink});
+    slot.until = turn.now + profile.settle;
+    return;
+  }
+  if (!slot.workers.empty()) pool.fresh_size = would_free(*slot.workers.front());
+  slot.until = never;
+  end_recycle(turn, pool, slot);
+}
+
+}  // namespace
+
+void settle_forks(const Turn& turn, Pool& pool) {
+  const Worker* master = master_of(pool);
+  if (!master || leaves(master->phase)) return;
+  for (Slot& slot : pool.forks) {
+    const bool vacated = slot.workers.empty() || slot.workers.front()->phase == Phase::serving;
+    if (slot.recycling && vacated) await_successor(turn, pool, slot, *master);
+  }
+  while (!pool.forks.empty() && pool.forks.back().workers.empty() && !pool.forks.back().recycling) {
+    turn.edit(pool).forks.pop_back();
+  }
+}
+
+void on_fork_oom(const Turn& turn, Worker& worker, const std::string& why) {
+  Pool& pool = *worker.pool;
+  Slot& slot = turn.edit(pool, slot_of(worker));
+  if (!std::exchange(slot.recycling, true)) slot.newest_at_recycle = turn.state.newest_worker;
+  // A master refills a slot whatever we say, so only the whole pool can be held.
+  if (pool.spec->memory.on_oom == MemorySpec::OnOom::hold && is_wanted(pool, pool.slots.front())) {
+    hold(turn, worker, pool.slots.front(), why);
+  }
+}
+
+void on_fork_gone(const Turn& turn, Worker& worker) {
+  Pool& pool = *worker.pool;
+  Slot& slot = slot_of(worker);
+  if (!slot.recycling) return;
+  if (Worker* successor = early_successor(pool, slot)) {
+    slot_of(*successor).workers.clear();
+    turn.edit(*successor).slot = slot.index;
+    slot.workers.push_back(successor);
+    return seat_successor(turn, slot, *successor);
+  }
+  turn.edit(pool, slot).state = Slot::State::backoff;
+  slot.until = turn.now + worker.launched_as->profile->successor_timeout;
+}
+
+void handle(const Turn& turn, Worker& master, const ForkFound& event) {
+  Pool& pool = *master.pool;
+  const auto holds_it = [&](const Slot& slot) {
+    return !slot.workers.empty() && slot.workers.front()->process == event.process;
+  };
+  if (master.role != Role::master || leaves(master.phase)) return;
+  if (std::ranges::any_of(pool.forks, holds_it)) return;
+
+  Slot& slot = slot_for_fork(turn, pool);
+  Worker& worker = add_worker(turn, pool, slot, Role::forked, master.policy);
+  worker.master = master.id;
+  worker.process = event.process;
+  worker.running = true;
+  worker.ready = turn.now;
+  enter(turn, worker, Phase::serving, never);
+  turn.emit(Track{worker.id});
+  turn.report(worker, {.event = "start", .message = "was forked by its master"});
+  if (slot.recycling) return seat_successor(turn, slot, worker);
+
+  for (Slot& surging : pool.forks) {
+    Worker* outgoing = surging.workers.empty() ? nullptr : surging.workers.front();
+    if (!outgoing || outgoing->phase != Phase::outgoing || surging.extra != 0) continue;
+    turn.edit(pool, surging).extra = worker.id;
+    turn.edit(*outgoing).deadline = turn.now + master.launched_as->profile->settle;
+    return;
+  }
+}
+
+}  // namespace coppice::core

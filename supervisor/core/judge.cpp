@@ -1,0 +1,127 @@
+#include "supervisor/core/judge.h"
+
+#include "supervisor/core/lifecycle.h"
+
+namespace coppice::core {
+namespace {
+
+bool is_alarming(const Verdict& verdict) { return verdict.finding >= Finding::warn; }
+
+// A leak is told once, however it is dealt with. Other rules speak here only if they just warn.
+void announce(const Turn& turn, const Worker& worker, const Rule& rule, const Verdict& verdict) {
+  const bool leak = rule.reason == Reason::leak;
+  if (!leak && verdict.finding != Finding::warn) return;
+  Report report{.event = leak ? "leak" : "warning",
+                .message = rule.describe(subject_of(worker), verdict, turn.now),
+                .reason = rule.reason,
+                .troubling = true};
+  if (leak) report.figures = {{"growth_bytes_per_second", verdict.growth}};
+  turn.report(worker, std::move(report));
+}
+
+void consult_rules(const Turn& turn, Worker& worker, bool history_grew) {
+  const bool first = worker.verdicts.empty();
+  worker.verdicts.resize(turn.rules.size());
+  const Subject subject = subject_of(worker, history_grew || first);
+  for (std::size_t i = 0; i < turn.rules.size(); ++i) {
+    const Rule& rule = turn.rules[i];
+    const Verdict before = worker.verdicts[i];
+    const Verdict& verdict = worker.verdicts[i] = rule.judge(subject, before, turn.now);
+    worker.pool->leak_growth += verdict.growth - before.growth;
+    if (is_alarming(verdict) && !is_alarming(before)) announce(turn, worker, rule, verdict);
+    if (verdict.finding == Finding::recycle || before.finding == Finding::recycle) {
+      turn.unsettle(*worker.pool);
+    }
+  }
+}
+
+// A level history is not worth a write: after a crash it merely has a gap.
+bool has_moved(const History& history) {
+  const std::vector<History::Point> points = history.points();
+  const std::size_t count = points.size();
+  return count < 4 || points[count - 2].low != points[count - 3].low;
+}
+
+// Waiting any longer would end in the kernel's kill, which is worse than an untimely signal.
+void hurry_if_doomed(const Turn& turn, Worker& worker) {
+  if (worker.phase != Phase::outgoing && worker.phase != Phase::lingering) return;
+  if (!nears_hard_limit(worker)) return;
+  turn.report(worker, {.event = "warning",
+                       .message = "is close to its memory.max, and is stopped without more waiting",
+                       .troubling = true});
+  retire(turn, worker);
+}
+
+}  // namespace
+
+bool nears_hard_limit(const Worker& worker) {
+  if (!worker.memory_max || !worker.vitals.memory) return false;
+  const Bytes hard = *worker.memory_max;
+  const Bytes soft = std::min(soft_limit(worker).value_or(hard * 4 / 5), hard);
+  return *worker.vitals.memory >= hard - (hard - soft) / 4;
+}
+
+std::optional<Bytes> pool_soft_limit(const Pool& pool) {
+  const MemorySpec& memory = pool.spec->memory;
+  if (memory.pool_recycle_at || !memory.pool_max) return memory.pool_recycle_at;
+  // A lowered pool_max waits for the pool to shrink, which something has to bring about.
+  const bool deferred = pool.spec->enforce && pool.memory_max != memory.pool_max;
+  return deferred ? std::optional{*memory.pool_max * 9 / 10} : std::nullopt;
+}
+
+Worker* largest_worker(Pool& pool, Phase latest) {
+  Worker* largest = nullptr;
+  for (const Slot& slot : visible_slots(pool)) {
+    for (Worker* worker : slot.workers) {
+      if (worker->phase > latest || !worker->vitals.memory) continue;
+      if (!largest || would_free(*worker) > would_free(*largest)) largest = worker;
+    }
+  }
+  return largest;
+}
+
+void handle(const Turn& turn, Worker& worker, const Sampled& event) {
+  if (worker.exit) return;
+  const std::optional<Bytes> before = std::exchange(worker.vitals, event.vitals).memory;
+  const std::optional<Bytes> memory = worker.vitals.memory;
+  if (worker.vitals.cpu) worker.usual_cpu += (*worker.vitals.cpu - worker.usual_cpu) / 32;
+
+  bool history_grew = false;
+  if (memory) {
+    worker.peak = std::max(worker.peak, *memory);
+    history_grew = worker.history.add(turn.now, *memory, worker.pool->spec->leak.window);
+    if (history_grew && has_moved(worker.history)) turn.state.unsaved.histories.insert(worker.id);
+    // Where the kernel holds this limit and counts all of the worker's pages, it is never passed.
+    if (worker.memory_max && *memory > *worker.memory_max) {
+      if (!worker.oom) out_of_memory(turn, worker, memory);
+      return;
+    }
+    if (before && *memory > *before) hurry_if_doomed(turn, worker);
+  }
+  if (!serves(worker.phase)) return;
+  const bool newborn = worker.verdicts.empty() && turn.now - worker.ready < 1s;
+  if (newborn && worker.role == Role::own && memory) worker.pool->fresh_size = memory;
+  consult_rules(turn, worker, history_grew);
+}
+
+void handle(const Turn& turn, const PoolSampled& event) {
+  const auto found = turn.state.pools.find(event.pool);
+  if (found == turn.state.pools.end()) return;
+  Pool& pool = found->second;
+  pool.vitals = event.vitals;
+  if (!pool.vitals.memory) return;
+  const Bytes total = *pool.vitals.memory;
+
+  if (pool.memory_max && total > *pool.memory_max) {
+    Worker* largest = largest_worker(pool, Phase::stuck);
+    if (largest && largest->phase < Phase::killing) out_of_memory(turn, *largest, std::nullopt);
+  }
+  const std::optional<Bytes> limit = pool_soft_limit(pool);
+  const bool over = limit && total > *limit;
+  const bool deferred = pool.spec->enforce && pool.memory_max != pool.spec->memory.pool_max;
+  if (over || deferred || pool.over_since != never) turn.unsettle(pool);
+  pool.over_since = over ? std::min(pool.over_since, turn.now) : never;
+  pool.relieved = pool.relieved && over;
+}
+
+}  // namespace coppice::core

@@ -1,0 +1,19 @@
+// Samples come in here: they join the history, meet the hard limits, and go to the rules.
+#pragma once
+
+#include "supervisor/core/events.h"
+#include "supervisor/core/turn.h"
+
+namespace coppice::core {
+
+// Three quarters of the way from its soft limit to its hard one.
+bool nears_hard_limit(const Worker& worker);
+// The total at which a pool gives up a worker.
+std::optional<Bytes> pool_soft_limit(const Pool& pool);
+// The worker whose exit frees most, of those in this phase or an earlier one. Never the master.
+Worker* largest_worker(Pool& pool, Phase latest);
+
+void handle(const Turn& turn, Worker& worker, const Sampled& event);
+void handle(const Turn& turn, const PoolSampled& event);
+
+}  // namespace coppice::core

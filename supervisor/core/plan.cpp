@@ -1,0 +1,66 @@
+#include "supervisor/core/plan.h"
+
+#include <set>
+
+#include "policy/load.h"
+#include "supervisor/core/queries.h"
+
+namespace coppice::core {
+namespace {
+
+std::string count_workers(const PoolSpec& spec, int count) {
+  if (spec.profile) return "master";
+  return fmt::format("{} worker{}", count, count == 1 ? "" : "s");
+}
+
+PoolChange plan_pool(const Pool& pool, const PoolSpec& after) {
+  const PoolSpec& before = *pool.spec;
+  PoolChange change{.pool = pool.name, .keys = changed_keys(before, after)};
+  const int size = before.workers != after.workers ? after.workers : pool.size;
+  int stale = 0;
+  for (const Slot& slot : pool.slots) {
+    const Worker* worker = occupant(slot);
+    if (worker && slot.index < size && worker->launched_as->launch != after.launch) ++stale;
+  }
+
+  std::vector<std::string> steps;
+  if (stale > 0)
+    steps.push_back(fmt::format("replace its {} in turn", count_workers(after, stale)));
+  if (size != pool.size) {
+    steps.push_back(
+        fmt::format("{} from {} to {}", size > pool.size ? "grow" : "shrink", pool.size, size));
+  }
+  if (steps.empty()) steps.emplace_back(change.keys.empty() ? "no change" : "apply in place");
+  change.message = join(steps, "; ");
+  if (!change.keys.empty()) change.action = PoolChange::Action::update;
+  if (stale > 0) change.action = PoolChange::Action::roll;
+  return change;
+}
+
+}  // namespace
+
+std::vector<PoolChange> plan_reload(const State& state, const Policy& policy) {
+  std::vector<PoolChange> plan;
+  std::set<std::string_view> kept;
+  for (const auto& spec : policy.pools) {
+    kept.insert(spec->name);
+    const auto found = state.pools.find(spec->name);
+    if (found != state.pools.end() && !is_removed(state, found->second)) {
+      plan.push_back(plan_pool(found->second, *spec));
+      continue;
+    }
+    plan.push_back({.pool = spec->name,
+                    .action = PoolChange::Action::add,
+                    .message = spec->autostart ? "start its " + count_workers(*spec, spec->workers)
+                                               : "add it, stopped"});
+  }
+  for (const auto& [name, pool] : state.pools) {
+    if (kept.contains(name) || is_removed(state, pool)) continue;
+    plan.push_back({.pool = name,
+                    .action = PoolChange::Action::remove,
+                    .message = "stop its " + count_workers(*pool.spec, pool.size)});
+  }
+  return plan;
+}
+
+}  // namespace coppice::core

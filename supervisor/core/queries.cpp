@@ -1,0 +1,139 @@
+#include "supervisor/core/queries.h"
+
+#include <algorithm>
+
+namespace coppice::core {
+
+std::string name_of(const WorkerRecord& worker) {
+  if (worker.role == Role::master) return "the master of " + worker.pool_name;
+  return name_of(Target{worker.pool_name, worker.slot});
+}
+
+std::string name_of(const Target& target) {
+  return target.slot ? fmt::format("{}:{}", target.pool, *target.slot) : target.pool;
+}
+
+std::shared_ptr<const PoolSpec> find_spec(const Policy& policy, std::string_view pool) {
+  const auto found = std::ranges::find(policy.pools, pool, &PoolSpec::name);
+  return found == policy.pools.end() ? nullptr : *found;
+}
+
+Result<const Pool*> find_target(const State& state, const Target& target) {
+  const auto found = state.pools.find(target.pool);
+  if (found == state.pools.end()) {
+    constexpr std::size_t most_named = 12;
+    std::vector<std::string> names;
+    for (const auto& [name, pool] : state.pools) {
+      if (names.size() <= most_named) names.push_back(names.size() < most_named ? name : "...");
+    }
+    return fail(Fault::not_found, "there is no pool \"{}\"; {}", printable(target.pool),
+                names.empty() ? "the policy has none" : "the pools are " + join(names, ", "));
+  }
+  const Pool& pool = found->second;
+  const auto count = std::ssize(visible_slots(pool));
+  if (target.slot && (*target.slot < 0 || *target.slot >= count)) {
+    return fail(Fault::not_found, "there is no slot {}; {} has {}, numbered from 0",
+                name_of(target), pool.name, count);
+  }
+  return &pool;
+}
+
+const std::vector<Slot>& visible_slots(const Pool& pool) {
+  return pool.spec->profile ? pool.forks : pool.slots;
+}
+
+const Worker* occupant(const Slot& slot) {
+  for (const Worker* worker : slot.workers) {
+    if (serves(worker->phase)) return worker;
+  }
+  return slot.workers.empty() ? nullptr : slot.workers.back();
+}
+
+const Worker* master_of(const Pool& pool) {
+  const Worker* first = pool.slots.empty() ? nullptr : occupant(pool.slots.front());
+  return first && first->role == Role::master ? first : nullptr;
+}
+
+std::vector<const Worker*> occupants(const Pool& pool, std::optional<int> slot) {
+  std::vector<const Worker*> found;
+  for (const Slot& each : visible_slots(pool)) {
+    const Worker* worker = occupant(each);
+    if (worker && slot.value_or(each.index) == each.index) found.push_back(worker);
+  }
+  return found;
+}
+
+bool is_removed(const State& state, const Pool& pool) { return pool.policy != state.policy; }
+
+bool is_stale(const Worker& worker) { return worker.policy != worker.pool->policy; }
+
+bool is_wanted(const Pool& pool, const Slot& slot) {
+  return slot.index < pool.size &&
+         (slot.state == Slot::State::open || slot.state == Slot::State::backoff);
+}
+
+bool is_serving(const Slot& slot) {
+  const Worker* worker = occupant(slot);
+  return worker && serves(worker->phase);
+}
+
+bool is_vacant(const Pool& pool) {
+  return std::ranges::all_of(pool.slots, [](const Slot& slot) { return slot.workers.empty(); });
+}
+
+bool has_succeeded(const Pool& pool, const Slot& slot) {
+  const auto& codes = pool.spec->success_codes;
+  return slot.last_exit && slot.last_exit->kind == Exit::Kind::exited &&
+         std::ranges::find(codes, slot.last_exit->code) != codes.end();
+}
+
+bool is_up(const Pool& pool) {
+  bool any = false;
+  for (const Slot& slot : pool.slots) {
+    if (slot.index >= pool.size || slot.state == Slot::State::stopped) continue;
+    const bool done = slot.state == Slot::State::finished && has_succeeded(pool, slot);
+    if (!done && !is_serving(slot)) return false;
+    any = true;
+  }
+  return any;
+}
+
+const Pool* awaited_pool(const State& state, const Pool& pool) {
+  for (const std::string& name : pool.spec->after) {
+    const auto found = state.pools.find(name);
+    if (found != state.pools.end() && !is_up(found->second)) return &found->second;
+  }
+  return nullptr;
+}
+
+std::optional<Bytes> soft_limit(const Worker& worker) {
+  const PoolSpec& spec = *worker.pool->spec;
+  return worker.role == Role::master ? spec.master.recycle_at : spec.memory.recycle_at;
+}
+
+Bytes would_free(const Worker& worker) {
+  return worker.vitals.unshared.value_or(worker.vitals.memory.value_or(0));
+}
+
+Subject subject_of(const Worker& worker, bool history_grew) {
+  const Pool& pool = *worker.pool;
+  const MemorySpec& memory = pool.spec->memory;
+  const auto limit = memory.pool_recycle_at ? memory.pool_recycle_at : memory.pool_max;
+  double own_growth = 0;
+  for (const Verdict& verdict : worker.verdicts) own_growth += verdict.growth;
+  return {
+      .spec = *pool.spec,
+      .role = worker.role,
+      .id = worker.id,
+      .born = worker.born,
+      .ready = worker.ready,
+      .vitals = worker.vitals,
+      .history = worker.history,
+      .history_grew = history_grew,
+      .pool_headroom =
+          limit && pool.vitals.memory ? std::optional{*limit - *pool.vitals.memory} : std::nullopt,
+      .siblings_growth = std::max(0.0, pool.leak_growth - own_growth),
+  };
+}
+
+}  // namespace coppice::core

@@ -1,0 +1,41 @@
+// Questions about the state that both the core and its readers ask.
+#pragma once
+
+#include "supervisor/core/state.h"
+
+namespace coppice::core {
+
+std::string name_of(const WorkerRecord& worker);  // "web:0", "the master of salt"
+std::string name_of(const Target& target);
+
+std::shared_ptr<const PoolSpec> find_spec(const Policy& policy, std::string_view pool);
+// Fault::not_found, with the names that do exist.
+Result<const Pool*> find_target(const State& state, const Target& target);
+
+// The slots that an operator sees: with a profile, those of the master's workers.
+const std::vector<Slot>& visible_slots(const Pool& pool);
+// The worker that a slot stands for: the one serving, else the newest.
+const Worker* occupant(const Slot& slot);
+const Worker* master_of(const Pool& pool);
+// The occupants of a pool's visible slots, or of one of them.
+std::vector<const Worker*> occupants(const Pool& pool, std::optional<int> slot);
+
+bool is_removed(const State& state, const Pool& pool);
+// Started by a policy that the pool has since moved on from.
+bool is_stale(const Worker& worker);
+// Whether the slot should have a worker, now or after its back-off.
+bool is_wanted(const Pool& pool, const Slot& slot);
+bool is_serving(const Slot& slot);
+bool is_vacant(const Pool& pool);
+bool has_succeeded(const Pool& pool, const Slot& slot);
+// Every slot that should serve does, or has done its job; so the pools after it may start.
+bool is_up(const Pool& pool);
+// The first pool in `after` that is not up.
+const Pool* awaited_pool(const State& state, const Pool& pool);
+
+std::optional<Bytes> soft_limit(const Worker& worker);
+// What a worker's exit would give back.
+Bytes would_free(const Worker& worker);
+Subject subject_of(const Worker& worker, bool history_grew = false);
+
+}  // namespace coppice::core

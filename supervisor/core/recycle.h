@@ -1,0 +1,23 @@
+// The steps of one recycle, once the arbiter has allowed it.
+#pragma once
+
+#include "supervisor/core/events.h"
+#include "supervisor/core/turn.h"
+
+namespace coppice::core {
+
+// Whether the policy has this worker's replacement start before it stops.
+bool may_surge(const Worker& worker);
+
+// `cause.message` continues a sentence that starts with the worker's name.
+void begin_recycle(const Turn& turn, Worker& worker, Cause cause);
+// The step after the hook: start the replacement first, or stop first.
+void replace(const Turn& turn, Worker& worker);
+// Its replacement has failed, so it stays.
+void abandon_recycle(const Turn& turn, Worker& worker, const std::string& why);
+void end_recycle(const Turn& turn, Pool& pool, Slot& slot);
+
+void handle(const Turn& turn, Worker& worker, const HookEnded& event);
+void handle(const Turn& turn, Worker& worker, const Unhealthy& event);
+
+}  // namespace coppice::core

@@ -1,0 +1,175 @@
+#include "supervisor/core/reload.h"
+
+#include "supervisor/core/lifecycle.h"
+#include "supervisor/core/plan.h"
+#include "supervisor/core/slots.h"
+
+namespace coppice::core {
+namespace {
+
+Slot::State initial_state(const PoolSpec& spec) {
+  return spec.autostart ? Slot::State::open : Slot::State::stopped;
+}
+
+// The kernel would kill at once what does not fit. An unknown size may be any size.
+bool fits_under(std::optional<Bytes> limit, std::optional<Bytes> in_force,
+                std::optional<Bytes> size) {
+  if (!limit || (in_force && *in_force <= *limit)) return true;
+  return size && *size <= *limit * 9 / 10;
+}
+
+void move_worker_on(const Turn& turn, Worker& worker) {
+  const Pool& pool = *turn.edit(worker).pool;
+  const PoolSpec& spec = *pool.spec;
+  if (worker.launched_as->launch == spec.launch) {
+    worker.policy = pool.policy;
+    worker.launched_as = pool.spec;
+  }
+  if (worker.order && worker.order->reason == Reason::policy) worker.order.reset();
+  if (worker.role == Role::master) return;
+  const std::optional<Bytes> max = spec.enforce ? spec.memory.max : std::nullopt;
+  if (!worker.running || fits_under(max, worker.memory_max, worker.vitals.memory)) {
+    worker.memory_max = max;
+  } else if (!worker.order) {
+    worker.order = Cause{Reason::policy, fmt::format("is too large for its new memory.max of {}",
+                                                     format_bytes(*max))};
+  }
+}
+
+void begin_roll(const Turn& turn, Pool& pool, PolicySerial previous) {
+  const bool proven = std::ranges::any_of(pool.slots, is_serving);
+  if (pool.fallback == 0 && proven) pool.fallback = previous;
+  for (Slot& slot : pool.slots) {
+    if (slot.state == Slot::State::backoff || slot.state == Slot::State::finished) {
+      reopen(turn, pool, slot);
+    }
+  }
+}
+
+void follow_autostart(const Turn& turn, Pool& pool) {
+  for (Slot& slot : pool.slots) {
+    if (pool.spec->autostart == (slot.state == Slot::State::stopped)) {
+      turn.edit(pool, slot).state = initial_state(*pool.spec);
+    }
+  }
+}
+
+void update_pool(const Turn& turn, Pool& pool, std::shared_ptr<const PoolSpec> spec,
+                 bool was_removed) {
+  const std::shared_ptr<const PoolSpec> before =
+      std::exchange(turn.edit(pool).spec, std::move(spec));
+  const PoolSpec& after = *pool.spec;
+  const PolicySerial previous = std::exchange(pool.policy, turn.state.policy);
+
+  const bool retried = std::exchange(pool.roll_halted, false);
+  if (retried || before->launch != after.launch) begin_roll(turn, pool, previous);
+  if (pool.fallback != 0 &&
+      find_spec(*turn.state.policies.at(pool.fallback), pool.name)->launch == after.launch) {
+    pool.fallback = 0;
+  }
+  if (before->memory != after.memory || before->master != after.master) pool.futility = {};
+
+  // Otherwise an operator's `scale` and `stop` last.
+  const bool resized = was_removed || before->workers != after.workers ||
+                       (before->profile == nullptr) != (after.profile == nullptr);
+  if (resized) resize(turn, pool, after.workers, initial_state(after));
+  if (before->autostart != after.autostart || (resized && after.autostart)) {
+    follow_autostart(turn, pool);
+  }
+
+  for (auto* slots : {&pool.slots, &pool.forks}) {
+    for (Slot& slot : *slots) {
+      for (Worker* worker : slot.workers) {
+        move_worker_on(turn, *worker);
+        if (is_stale(*worker) && worker->phase == Phase::starting) retire(turn, *worker);
+      }
+    }
+  }
+}
+
+void add_pool(const Turn& turn, const std::shared_ptr<const PoolSpec>& spec) {
+  Pool& pool = turn.state.pools[spec->name];
+  pool.name = spec->name;
+  pool.spec = spec;
+  pool.policy = turn.state.policy;
+  resize(turn, pool, spec->workers, initial_state(*spec));
+}
+
+void follow_pool_max(const Turn& turn, Pool& pool) {
+  const std::optional<Bytes> max = pool.spec->enforce ? pool.spec->memory.pool_max : std::nullopt;
+  if (max == pool.memory_max) return;
+  if (!is_vacant(pool) && !fits_under(max, pool.memory_max, pool.vitals.memory)) return;
+  turn.edit(pool).memory_max = max;
+  turn.emit(Configure{pool.name});
+}
+
+}  // namespace
+
+void handle(const Turn& turn, const PolicyApplied& event) {
+  State& state = turn.edit_supervisor();
+  Pending pending{.id = event.id, .verb = Verb::reload, .newest = state.newest_worker};
+  for (const PoolChange& change : plan_reload(state, *event.policy)) {
+    if (change.action != PoolChange::Action::none) pending.targets.push_back({change.pool, {}});
+  }
+  const PolicySerial previous = state.policy++;
+  state.policies[state.policy] = event.policy;
+
+  for (const auto& spec : event.policy->pools) {
+    if (const auto found = state.pools.find(spec->name); found != state.pools.end()) {
+      update_pool(turn, found->second, spec, found->second.policy != previous);
+    } else {
+      add_pool(turn, spec);
+    }
+    follow_pool_max(turn, state.pools.at(spec->name));
+    turn.emit(Configure{spec->name});
+  }
+  for (auto& [name, pool] : state.pools) {
+    if (is_removed(state, pool)) turn.edit(pool).size = 0;
+  }
+  if (event.id != 0) state.pending.push_back(std::move(pending));
+  state.unsettled.emplace();  // so that it is answered even if there is no pool
+}
+
+void settle_policy_change(const Turn& turn, Pool& pool) {
+  follow_pool_max(turn, pool);
+  if (pool.fallback == 0 || pool.roll_halted) return;
+  const bool rolled = std::ranges::all_of(pool.slots, [&](const Slot& slot) {
+    return !slot.recycling && std::ranges::none_of(slot.workers, [](const Worker* worker) {
+      return is_stale(*worker) || worker->phase == Phase::starting;
+    });
+  });
+  if (rolled) turn.edit(pool).fallback = 0;
+}
+
+bool halt_roll(const Turn& turn, const Worker& worker, const std::string& why) {
+  Pool& pool = *worker.pool;
+  if (pool.fallback == 0 || pool.roll_halted || is_stale(worker)) return false;
+  turn.edit(pool).roll_halted = true;
+  turn.report(pool, {.event = "warning",
+                     .message = fmt::format("{}. The roll has stopped, and {} keeps to its earlier "
+                                            "command until the next reload",
+                                            why, pool.name),
+                     .reason = Reason::policy,
+                     .troubling = true});
+  return true;
+}
+
+void drop_pool(const Turn& turn, Pool& pool) {
+  const std::string name = turn.edit(pool).name;
+  turn.emit(DropPool{name});
+  turn.state.pools.erase(name);
+}
+
+void forget_unused_policies(const Turn& turn) {
+  State& state = turn.state;
+  if (state.policies.size() < 2) return;
+  std::set<PolicySerial> used{state.policy};
+  for (const auto& [name, pool] : state.pools) used.insert({pool.policy, pool.fallback});
+  for (const auto& [id, worker] : state.workers) used.insert(worker.policy);
+  if (std::erase_if(state.policies,
+                    [&](const auto& entry) { return !used.contains(entry.first); })) {
+    turn.edit_supervisor();
+  }
+}
+
+}  // namespace coppice::core

@@ -1,0 +1,163 @@
+#include "supervisor/core/requests.h"
+
+#include "supervisor/core/lifecycle.h"
+#include "supervisor/core/outcome.h"
+#include "supervisor/core/slots.h"
+
+namespace coppice::core {
+namespace {
+
+bool covers(const Target& target, const Slot& slot) {
+  return target.slot.value_or(slot.index) == slot.index;
+}
+
+void start_slots(const Turn& turn, Pool& pool, const Target& target) {
+  for (Slot& slot : pool.slots) {
+    if (covers(target, slot) && slot.state != Slot::State::open) reopen(turn, pool, slot);
+  }
+}
+
+// A pool cannot start before those in its `after`, so asking for it asks for them.
+void start_prerequisites(const Turn& turn, const Pool& pool, std::set<std::string>& seen) {
+  for (const std::string& name : pool.spec->after) {
+    Pool& earlier = turn.state.pools.at(name);
+    if (!seen.insert(name).second || is_up(earlier)) continue;
+    for (Slot& slot : earlier.slots) {
+      if (slot.state == Slot::State::stopped) reopen(turn, earlier, slot);
+    }
+    start_prerequisites(turn, earlier, seen);
+  }
+}
+
+Result<> order_recycles(const Turn& turn, Pool& pool, const Target& target) {
+  bool any = false;
+  for (const Slot& slot : visible_slots(pool)) {
+    for (Worker* worker : slot.workers) {
+      if (!covers(target, slot)) continue;
+      any = true;
+      turn.edit(*worker).order = Cause{Reason::by_operator, "is recycled on request"};
+    }
+  }
+  if (any) return {};
+  return fail("{} has no worker to recycle; see `coppice status {}`", name_of(target), pool.name);
+}
+
+Result<> scale_pool(const Turn& turn, Pool& pool, const Requested& request) {
+  if (pool.spec->profile) {
+    return fail(Fault::invalid,
+                "the master of {} decides how many workers there are; change that "
+                "in its own settings",
+                pool.name);
+  }
+  if (request.target.slot) {
+    return fail(Fault::invalid, "a slot cannot be scaled; name the pool, {}", pool.name);
+  }
+  int others = 0;
+  for (const auto& [name, other] : turn.state.pools) others += &other == &pool ? 0 : other.size;
+  if (request.size < 0 || request.size > max_workers - others) {
+    return fail(Fault::invalid, "{} cannot have {} workers; choose from 0 to {}", pool.name,
+                request.size, max_workers - others);
+  }
+  const bool stopped = pool.size > 0 && std::ranges::all_of(pool.slots, [](const Slot& slot) {
+                         return slot.state == Slot::State::stopped;
+                       });
+  resize(turn, pool, request.size, stopped ? Slot::State::stopped : Slot::State::open);
+  return {};
+}
+
+Result<> carry_out(const Turn& turn, Pool& pool, const Requested& request) {
+  const Target& target = request.target;
+  if (request.verb == Verb::wait || request.verb == Verb::reload) return {};
+  if (request.verb == Verb::recycle) return order_recycles(turn, pool, target);
+  if (request.verb == Verb::scale) return scale_pool(turn, pool, request);
+  if (pool.spec->profile && target.slot) {
+    return fail(Fault::invalid,
+                "the master of {0} starts and stops its own workers; use "
+                "`coppice recycle {1}`, or name the whole pool",
+                pool.name, name_of(target));
+  }
+  for (Slot& slot : pool.slots) {
+    if (!covers(target, slot) || request.verb == Verb::start) continue;
+    for (Worker* worker : slot.workers) retire(turn, *worker);
+    turn.edit(pool, slot).state = Slot::State::stopped;
+    slot.recycling = false;
+    slot.reason.clear();
+  }
+  if (request.verb == Verb::stop) return {};
+  if (request.verb == Verb::restart && !target.slot) {
+    turn.edit(pool).roll_halted = false;
+    pool.fallback = 0;
+  }
+  start_slots(turn, pool, target);
+  std::set<std::string> seen;
+  if (!pool.cleared) start_prerequisites(turn, pool, seen);
+  return {};
+}
+
+Result<std::vector<Target>> accept(const Turn& turn, const Requested& request) {
+  if (turn.state.shutting_down) return fail("the supervisor is shutting down");
+  std::vector<Target> targets;
+  if (request.verb == Verb::wait && request.target.pool.empty()) {
+    for (const auto& [name, pool] : turn.state.pools) {
+      const auto runs = [](const Slot& slot) { return slot.state != Slot::State::stopped; };
+      if (pool.size > 0 && std::ranges::any_of(pool.slots, runs)) targets.push_back({name, {}});
+    }
+    return targets;
+  }
+  const Pool* found = TRY(find_target(turn.state, request.target));
+  if (is_removed(turn.state, *found)) {
+    return fail(Fault::not_found, "{} is no longer in the policy, and is stopping", found->name);
+  }
+  TRY(carry_out(turn, turn.state.pools.at(found->name), request));
+  return std::vector{request.target};
+}
+
+void withdraw_orders(const Turn& turn, Pool& pool) {
+  for (const Slot& slot : visible_slots(pool)) {
+    for (Worker* worker : slot.workers) {
+      if (worker->order && worker->order->reason == Reason::by_operator) {
+        turn.edit(*worker).order.reset();
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void handle(const Turn& turn, const Requested& request) {
+  Result<std::vector<Target>> targets = accept(turn, request);
+  if (request.id == 0) return;
+  if (!targets) return turn.emit(Reply{request.id, Failure{targets.error()}});
+  if (!request.waits) return turn.emit(Reply{request.id, "accepted"});
+  turn.state.pending.push_back(
+      {request.id, request.verb, std::move(*targets), turn.state.newest_worker});
+  turn.state.unsettled.emplace();  // so that it is looked at even if it changed nothing
+}
+
+void handle(const Turn& turn, const RequestAbandoned& event) {
+  std::erase_if(turn.state.pending, [&](const Pending& each) { return each.id == event.id; });
+}
+
+void fail_requests(const Turn& turn, Pool& pool, const Slot& slot, const std::string& why) {
+  // While a failing slot counts as being recycled, no other may be.
+  if (slot.recycling) withdraw_orders(turn, pool);
+  std::erase_if(turn.state.pending, [&](const Pending& pending) {
+    if (pending.verb == Verb::wait || pending.verb == Verb::stop) return false;
+    const bool depends = std::ranges::any_of(pending.targets, [&](const Target& target) {
+      const bool queued_behind = pending.verb == Verb::recycle && slot.recycling;
+      return target.pool == pool.name && (covers(target, slot) || queued_behind);
+    });
+    if (depends) turn.emit(Reply{pending.id, fail("{}", why)});
+    return depends;
+  });
+}
+
+void answer_finished_requests(const Turn& turn) {
+  std::erase_if(turn.state.pending, [&](const Pending& pending) {
+    std::optional<Result<std::string>> outcome = outcome_of(turn.state, pending);
+    if (outcome) turn.emit(Reply{pending.id, std::move(*outcome)});
+    return outcome.has_value();
+  });
+}
+
+}  // namespace coppice::core

@@ -1,0 +1,222 @@
+#include "supervisor/core/slots.h"
+
+#include "supervisor/core/lifecycle.h"
+#include "supervisor/core/recycle.h"
+#include "supervisor/core/reload.h"
+#include "supervisor/core/requests.h"
+
+namespace coppice::core {
+namespace {
+
+constexpr Duration shortest_backoff = 100ms;
+constexpr Duration longest_backoff = 30s;
+constexpr Duration good_run = 10s;
+
+bool must_outlast_others(const State& state, const Pool& pool) {
+  return std::ranges::any_of(state.pools, [&](const auto& entry) {
+    const auto& after = entry.second.spec->after;
+    // A removed pool's order is from another policy, with which ours might form a cycle.
+    return std::ranges::find(after, pool.name) != after.end() && !is_removed(state, entry.second) &&
+           !is_vacant(entry.second);
+  });
+}
+
+int count_starting(const Pool& pool) {
+  return static_cast<int>(std::ranges::count_if(pool.slots, [](const Slot& slot) {
+    return !slot.workers.empty() && slot.workers.back()->phase == Phase::starting;
+  }));
+}
+
+bool needs_worker(const Slot& slot) {
+  if (slot.state != Slot::State::open) return false;
+  return slot.workers.empty() ||
+         (slot.workers.size() == 1 && slot.workers.front()->phase == Phase::outgoing);
+}
+
+void launch_worker(const Turn& turn, Pool& pool, Slot& slot) {
+  const PolicySerial policy = pool.roll_halted ? pool.fallback : pool.policy;
+  const bool master =
+      (pool.roll_halted ? find_spec(*turn.state.policies.at(policy), pool.name) : pool.spec)
+          ->profile != nullptr;
+  Worker& worker = add_worker(turn, pool, slot, master ? Role::master : Role::own, policy);
+  enter(turn, worker, Phase::starting, turn.now + worker.launched_as->start.timeout);
+  turn.emit(Spawn{worker.id});
+}
+
+void empty_slot(const Turn& turn, Pool& pool, Slot& slot) {
+  for (Worker* worker : slot.workers) retire(turn, *worker);
+  if (slot.recycling) turn.edit(pool, slot).recycling = false;
+}
+
+void end_if_essential(const Turn& turn, const Pool& pool) {
+  if (!pool.spec->essential || pool.slots.empty() || turn.state.shutting_down) return;
+  if (!is_vacant(pool)) return;
+  int status = 0;
+  for (const Slot& slot : pool.slots) {
+    if (slot.state != Slot::State::finished) return;
+    if (status == 0) status = slot.last_exit.value_or(Exit{}).status();
+  }
+  turn.edit_supervisor().exit_status = status;
+  turn.report(pool, {.event = "shutdown",
+                     .message = fmt::format("{} is essential, and has ended with status {}",
+                                            pool.name, status)});
+  handle(turn, ShutdownAsked{});
+}
+
+// Starts that overlap compete for the CPU, and finish one after another whatever their cost.
+void watch_start_times(const Turn& turn, const Worker& worker) {
+  constexpr int rises_to_warn = 3;
+  StartTrend& trend = worker.pool->starts;
+  if (worker.born < trend.last_ready) return;
+  const Duration took = turn.now - worker.born;
+  const bool rose = trend.last > 0s && took > trend.last * 11 / 10 + 10ms;
+  trend = {turn.now, rose ? trend.first : took, took, rose ? trend.rises + 1 : 0};
+  if (trend.rises != rises_to_warn) return;
+  turn.report(*worker.pool,
+              {.event = "warning",
+               .message = fmt::format(
+                   "each start in {} takes longer than the last, from {} to {}; look for set-up "
+                   "that is quadratic, such as each worker scanning all the others",
+                   worker.pool_name, format_duration(trend.first), format_duration(took)),
+               .troubling = true});
+}
+
+void back_off(const Turn& turn, Worker& worker, Slot& slot) {
+  const bool was_ready = worker.ready != never;
+  if (was_ready && turn.now - worker.ready >= good_run) {
+    slot.next_backoff = 0s;
+    slot.failures = 0;
+  }
+  const Duration delay =
+      was_ready ? slot.next_backoff : std::max(slot.next_backoff, shortest_backoff);
+  ++slot.failures;
+  slot.next_backoff = std::clamp(2 * delay, shortest_backoff, longest_backoff);
+  slot.state = delay > 0s ? Slot::State::backoff : Slot::State::open;
+  slot.until = turn.now + delay;
+  if (delay == 0s) return;
+  turn.report(worker, {.event = "backoff",
+                       .message = "will be tried again in " + format_duration(delay),
+                       .figures = {{"delay_seconds", to_seconds(delay)}}});
+}
+
+Worker* other_in_slot(Worker& worker) {
+  for (Worker* other : slot_of(worker).workers) {
+    if (other != &worker && !leaves(other->phase)) return other;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void resize(const Turn& turn, Pool& pool, int size, Slot::State new_slots) {
+  for (int index = pool.size; index < size; ++index) {
+    if (index == std::ssize(pool.slots)) pool.slots.emplace_back().index = index;
+    Slot& slot = pool.slots.at(static_cast<std::size_t>(index));
+    reopen(turn, pool, slot);
+    slot.state = new_slots;
+  }
+  turn.edit(pool).size = size;
+}
+
+void reopen(const Turn& turn, Pool& pool, Slot& slot) {
+  turn.edit(pool, slot).state = Slot::State::open;
+  slot.next_backoff = 0s;
+  slot.failures = 0;
+  slot.reason.clear();
+}
+
+void settle_slots(const Turn& turn, Pool& pool) {
+  const bool closing = turn.state.shutting_down;
+  if (closing && must_outlast_others(turn.state, pool)) return;
+
+  const bool any_wanted =
+      std::ranges::any_of(pool.slots, [&](const Slot& slot) { return is_wanted(pool, slot); });
+  const bool cleared = any_wanted && (pool.cleared || awaited_pool(turn.state, pool) == nullptr);
+  if (cleared != pool.cleared) turn.edit(pool).cleared = cleared;
+
+  int may_start = pool.spec->start.parallel.value_or(max_workers) - count_starting(pool);
+  for (Slot& slot : pool.slots) {
+    if (closing || !is_wanted(pool, slot)) {
+      empty_slot(turn, pool, slot);
+      continue;
+    }
+    if (slot.state == Slot::State::backoff && turn.reached(pool, slot.until)) {
+      turn.edit(pool, slot).state = Slot::State::open;
+    }
+    if (slot.recycling && slot.workers.size() == 1 &&
+        slot.workers.front()->phase == Phase::serving) {
+      end_recycle(turn, pool, slot);
+    }
+    if (cleared && needs_worker(slot) && may_start-- > 0) launch_worker(turn, pool, slot);
+  }
+  while (std::ssize(pool.slots) > pool.size && pool.slots.back().workers.empty()) {
+    turn.edit(pool).slots.pop_back();
+  }
+  end_if_essential(turn, pool);
+}
+
+void on_ready(const Turn& turn, Worker& worker) {
+  watch_start_times(turn, worker);
+  if (Worker* replaced = other_in_slot(worker)) {
+    reopen(turn, *worker.pool, slot_of(worker));
+    retire(turn, *replaced);
+  }
+}
+
+void on_loss(const Turn& turn, Worker& worker, const std::string& why) {
+  Pool& pool = *worker.pool;
+  Slot& slot = turn.edit(pool, slot_of(worker));
+  if (!is_wanted(pool, slot)) return;
+  const bool succeeded = worker.exit && has_succeeded(pool, slot);
+  if (!succeeded) ++pool.crashes;
+
+  Worker* other = other_in_slot(worker);
+  if (other && other->phase == Phase::starting) return;  // its replacement is on the way already
+
+  slot.reason = name_of(worker) + " " + why;
+  const PoolSpec::Restart restart = pool.spec->restart;
+  const bool ends = !other && (restart == PoolSpec::Restart::never ||
+                               (restart == PoolSpec::Restart::on_failure && succeeded));
+  if (!(ends && succeeded)) {
+    const bool halted = halt_roll(turn, worker, slot.reason);
+    if (halted || ends || worker.ready == never) fail_requests(turn, pool, slot, slot.reason);
+    if (halted && !other) return;  // the old command takes the slot back at once
+  }
+  if (ends) {
+    slot.state = Slot::State::finished;
+    return;
+  }
+  if (other) abandon_recycle(turn, *other, why);
+  back_off(turn, worker, slot);
+}
+
+void on_oom(const Turn& turn, Worker& worker, const std::string& why) {
+  const Pool& pool = *worker.pool;
+  Slot& slot = slot_of(worker);
+  const Worker* other = other_in_slot(worker);
+  const bool covered = other && serves(other->phase);
+  if (pool.spec->memory.on_oom == MemorySpec::OnOom::hold && !covered && is_wanted(pool, slot)) {
+    hold(turn, worker, slot, why);
+  } else if (!leaves(worker.phase)) {
+    on_loss(turn, worker, why);
+  }
+}
+
+void hold(const Turn& turn, Worker& worker, Slot& slot, const std::string& why) {
+  Pool& pool = *worker.pool;
+  const std::optional<int> index =
+      worker.role == Role::own ? std::optional{slot.index} : std::nullopt;
+  const std::string message = fmt::format("{}; it is held until `coppice start {}`", why,
+                                          name_of(Target{pool.name, index}));
+  turn.edit(pool, slot).state = Slot::State::held;
+  slot.reason = name_of(worker) + " " + message;
+  turn.report(worker, {.event = "hold", .message = message, .troubling = true});
+  fail_requests(turn, pool, slot, slot.reason);
+}
+
+void handle(const Turn& turn, const ShutdownAsked& /*event*/) {
+  turn.edit_supervisor().shutting_down = true;
+  for (const auto& [name, pool] : turn.state.pools) turn.unsettle(pool);
+}
+
+}  // namespace coppice::core
