@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <system_error>
 
 namespace coppice::os {
@@ -19,6 +20,24 @@ std::string_view usual_remedy(int code) {
     case EADDRINUSE: return "; stop what holds the address, or choose another";
     default: return "";
   }
+}
+
+Result<std::vector<std::string>> list_entries(const std::string& path, int folder,
+                                              std::optional<int> type) {
+  std::vector<std::string> names;
+  Result<Fd> opened = open_at(folder, path, O_RDONLY | O_DIRECTORY);
+  if (!opened && opened.error().os_code == ENOENT) return names;
+  Fd fd = TRY(std::move(opened));
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing{::fdopendir(fd.get()), ::closedir};
+  if (!listing) return failure("cannot list {}", path);
+  fd.release();
+  while (const dirent* entry = ::readdir(listing.get())) {
+    const std::string_view name = entry->d_name;
+    if (type && entry->d_type != *type) continue;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace
@@ -72,19 +91,11 @@ Result<> write_control(const std::string& path, std::string_view text, int folde
 }
 
 Result<std::vector<std::string>> list_folder(const std::string& path, int folder) {
-  std::vector<std::string> names;
-  Result<Fd> opened = open_at(folder, path, O_RDONLY | O_DIRECTORY);
-  if (!opened && opened.error().os_code == ENOENT) return names;
-  Fd fd = TRY(std::move(opened));
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing{::fdopendir(fd.get()), ::closedir};
-  if (!listing) return failure("cannot list {}", path);
-  fd.release();
-  while (const dirent* entry = ::readdir(listing.get())) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
-  std::ranges::sort(names);
-  return names;
+  return list_entries(path, folder, std::nullopt);
+}
+
+Result<std::vector<std::string>> list_subfolders(const std::string& path, int folder) {
+  return list_entries(path, folder, DT_DIR);
 }
 
 }  // namespace coppice::os

@@ -32,5 +32,6 @@ Result<> write_all(int fd, std::string_view bytes);
 Result<> write_control(const std::string& path, std::string_view text, int folder = AT_FDCWD);
 // Sorted. None if there is no such folder.
 Result<std::vector<std::string>> list_folder(const std::string& path, int folder = AT_FDCWD);
+Result<std::vector<std::string>> list_subfolders(const std::string& path, int folder = AT_FDCWD);
 
 }  // namespace coppice::os

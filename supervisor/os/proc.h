@@ -53,8 +53,11 @@ std::optional<Share> read_share(int pid);
 std::optional<std::string> read_title(int pid);  // the command line, joined by spaces and trimmed
 std::optional<SystemCall> read_blocked_call(int pid);  // of its first thread; missing if it runs
 std::optional<std::vector<std::uint64_t>> read_socket_inodes(int pid);
+std::optional<std::uint64_t> read_soft_lock_limit(int pid);  // missing if unlimited too
 
+std::vector<int> all_pids();
 std::vector<int> children_of(int pid);
+std::vector<int> children_of(const ProcessStat& process);  // quicker
 std::vector<int> descendants_of(int pid);  // parents before their children; not `pid` itself
 
 }  // namespace coppice::os

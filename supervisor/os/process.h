@@ -11,6 +11,8 @@ class Process {
  public:
   // Fails with ESRCH if that process is gone, even if another has its pid. A zombie opens.
   static Result<Process> open(ProcessId id);
+  // For a pid that clone has only just returned, which no other process can have yet.
+  static Process newborn(int pid);
 
   ProcessId id() const { return id_; }
   // Readable once the process has ended. -1 where the host has no pidfds: then ask alive().

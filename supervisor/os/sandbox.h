@@ -21,6 +21,7 @@ struct Sandbox {
 };
 
 Result<Sandbox> compile_sandbox(const SandboxSpec& spec);
+// A call of any architecture, or a group such as "@mount".
 bool is_system_call(const std::string& name);
 
 }  // namespace coppice::os

@@ -44,6 +44,9 @@ class Launch {
  public:
   enum class Progress { pending, running };
 
+  Launch() = default;
+  explicit Launch(Fd channel) : channel_{std::move(channel)} {}
+
   void open_gate();
   // Readable when progress() has news.
   int report_fd() const { return channel_.get(); }
@@ -55,6 +58,8 @@ class Launch {
 
  private:
   Fd channel_;
+  bool about_to_exec_ = false;
+  std::optional<Error> error_;
 };
 
 struct Child {

@@ -1,0 +1,194 @@
+// No cgroups: nothing is limited, and /proc does the finding and the measuring.
+#include <sys/resource.h>
+
+#include <csignal>
+#include <map>
+
+#include "supervisor/os/cgroups/census.h"
+#include "supervisor/os/cgroups/modes.h"
+#include "supervisor/os/paths.h"
+
+namespace coppice::os {
+namespace {
+
+class CgroupsNone final : public Cgroups {
+ public:
+  CgroupsNone(const CgroupRequest& request, std::string shortfall)
+      : instance_{request.instance}, shortfall_{std::move(shortfall)}, census_{request.own_pids} {
+    ::getrlimit(RLIMIT_LOCKS, &locks_);
+  }
+
+  std::string_view mode() const override { return "none"; }
+  Abilities abilities() const override { return {}; }
+  std::string shortfall() const override { return shortfall_; }
+  std::string location() const override { return ""; }
+
+  Result<> create(const Group& group) override {
+    if (!groups_.contains(folder_part(group))) return no_such_group(folder_part(group));
+    groups_.try_emplace(group);
+    return {};
+  }
+
+  Result<> limit(const Group& /*group*/, const Limits& /*before*/,
+                 const Limits& /*after*/) override {
+    return {};
+  }
+
+  Result<> remove(const Group& group) override {
+    if (!groups_.contains(group)) return {};
+    if (!members(group).empty()) return failure_from(EBUSY, group + " still has processes");
+    Duration used{};
+    for_family(group, [&](const Group& each, const Tally& tally) {
+      used += tally.gone + tally.living;
+      census_.forget(tag_of(each));
+    });
+    const auto [first, last] = entries_beneath(groups_, group);
+    groups_.erase(first, last);
+    if (group.empty()) return {};
+    groups_.erase(group);
+    groups_[folder_part(group)].gone += used;
+    return {};
+  }
+
+  std::vector<std::string> subgroups(const Group& group) override {
+    std::vector<std::string> names;
+    for (auto [each, end] = entries_beneath(groups_, group); each != end; ++each) {
+      if (folder_part(each->first) == group) names.push_back(name_part(each->first));
+    }
+    return names;
+  }
+
+  Result<Entrance> entrance(const Group& group) override {
+    if (!groups_.contains(group)) return no_such_group(group);
+    populate(group);
+    // Under a low hard limit, the session is all that an orphan is known by.
+    const bool fits = tag_of(group) <= locks_.rlim_max;
+    return Entrance{.tag = fits ? std::optional{tag_of(group)} : std::nullopt};
+  }
+
+  void set_leader(const Group& group, int pid) override {
+    if (!groups_.contains(group)) return;
+    populate(group);
+    census_.set_leader(tag_of(group), pid);
+  }
+
+  // If we may not, its orphans go on counting as its master's.
+  Result<> move_into(const Group& group, int pid) const override {
+    const rlimit tagged{.rlim_cur = tag_of(group), .rlim_max = locks_.rlim_max};
+    if (::prlimit(pid, RLIMIT_LOCKS, &tagged, nullptr) == 0 || errno != ESRCH) return {};
+    return failure("cannot move {} to {}", pid, group);
+  }
+
+  std::vector<int> members(const Group& group) override {
+    std::vector<int> pids;
+    for_family(group, [&](const Group& each, const Tally& tally) {
+      if (!tally.populated) return;
+      for (const ProcessStat& stat : census_.confirm(tag_of(each))) pids.push_back(stat.id.pid);
+    });
+    return pids;
+  }
+
+  void kill(const Group& group) override {
+    for_family(group, [&](const Group& each, const Tally& tally) {
+      if (!tally.populated) return;
+      const int leader = census_.leader(tag_of(each));
+      for (const ProcessStat& stat : census_.confirm(tag_of(each))) {
+        if (stat.threads == 0) continue;  // only a trace of one: its pid is free again
+        // Nothing forks its way out of a signal to the process group, where that is its own.
+        const bool is_own = stat.group > 1 && (stat.group == stat.id.pid || stat.group == leader);
+        ::kill(is_own ? -stat.group : stat.id.pid, SIGKILL);
+      }
+    });
+  }
+
+  std::optional<MemoryUse> memory(const Group& group) override {
+    if (!groups_.contains(group)) return std::nullopt;
+    Bytes bytes = 0;
+    int found = 0;
+    int measured = 0;
+    for_family(group, [&](const Group& each, const Tally& tally) {
+      if (!tally.populated) return;
+      for (const ProcessStat& stat : census_.glance(tag_of(each))) {
+        ++found;
+        const auto resident = read_resident(stat.id.pid);
+        if (!resident) continue;
+        ++measured;
+        bytes += resident->anonymous + resident->shared + resident->swapped;
+      }
+    });
+    if (found > 0 && measured == 0) return std::nullopt;
+    return MemoryUse{.bytes = bytes, .overstated = measured > 1};
+  }
+
+  std::optional<CpuUse> cpu(const Group& group) override {
+    if (!groups_.contains(group)) return std::nullopt;
+    CpuUse use;
+    for_family(group, [&](const Group& each, Tally& tally) {
+      if (tally.populated) tally.update(census_.glance(tag_of(each)));
+      use.used += tally.gone + tally.living;
+    });
+    return use;
+  }
+
+  std::optional<Bytes> peak_memory(const Group& /*group*/) override { return std::nullopt; }
+  bool oom_killed(const Group& /*group*/) override { return false; }
+  Result<> watch_oom(const Group& /*group*/) override { return {}; }
+  int oom_alarm() const override { return -1; }
+  std::vector<Group> take_oom_hints() override { return {}; }
+  Result<> dismantle() override { return remove(""); }
+
+ private:
+  // Its CPU time, which must not run backwards when a process ends and takes its own away.
+  struct Tally {
+    Duration living{};
+    Duration gone{};
+    bool populated = false;
+
+    void update(const std::vector<ProcessStat>& processes) {
+      const Duration before = std::exchange(living, {});
+      for (const ProcessStat& stat : processes) living += stat.cpu + stat.children_cpu;
+      gone += std::max(before - living, Duration{});
+    }
+  };
+
+  static Failure no_such_group(const Group& group) {
+    return failure_from(ENOENT, "cannot find the group " + group);
+  }
+
+  void populate(const Group& group) {
+    groups_[group].populated = true;
+    census_.enrol(tag_of(group));
+  }
+
+  // FNV-1a, which the next daemon will work out alike, and far above any limit that people set.
+  Census::Tag tag_of(const Group& group) const {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char byte : instance_ + '/' + group) {
+      hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    }
+    constexpr Census::Tag lowest = RLIM_INFINITY / 4 + 1;
+    return lowest + hash % lowest;
+  }
+
+  template <class Visit>
+  void for_family(const Group& group, Visit visit) {
+    if (const auto own = groups_.find(group); own != groups_.end()) visit(group, own->second);
+    for (auto [each, end] = entries_beneath(groups_, group); each != end; ++each) {
+      visit(each->first, each->second);
+    }
+  }
+
+  std::string instance_;
+  std::string shortfall_;
+  rlimit locks_{};
+  std::map<Group, Tally> groups_{{"", {}}};
+  Census census_;
+};
+
+}  // namespace
+
+std::unique_ptr<Cgroups> open_none(const CgroupRequest& request, std::string shortfall) {
+  return std::make_unique<CgroupsNone>(request, std::move(shortfall));
+}
+
+}  // namespace coppice::os

@@ -1,0 +1,24 @@
+// Which cgroups this process is in.
+#pragma once
+
+#include <string>
+
+#include "supervisor/os/files.h"
+#include "supervisor/os/kernel_text.h"
+
+namespace coppice::os {
+
+// As they were when this was made.
+class OwnCgroups {
+ public:
+  std::optional<CgroupPlace> v1(std::string_view controller) const {
+    return find_cgroup(mounts_, paths_, controller);
+  }
+  std::optional<CgroupPlace> v2() const { return find_cgroup(mounts_, paths_, ""); }
+
+ private:
+  std::string mounts_ = read_file("/proc/self/mountinfo").value_or("");
+  std::string paths_ = read_file("/proc/self/cgroup").value_or("");
+};
+
+}  // namespace coppice::os

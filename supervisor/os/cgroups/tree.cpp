@@ -1,0 +1,209 @@
+#include "supervisor/os/cgroups/tree.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <set>
+
+#include "policy/text.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/kernel_text.h"
+#include "supervisor/os/paths.h"
+
+namespace coppice::os {
+namespace {
+
+constexpr std::size_t most_held_groups = 256;
+constexpr int most_frozen_passes = 8;
+
+std::string within(const Group& group, std::string_view name) {
+  return group.empty() ? std::string{name} : fmt::format("{}/{}", group, name);
+}
+
+}  // namespace
+
+Result<Tree> Tree::existing(std::string path) {
+  Tree tree;
+  tree.root_ = TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY));
+  tree.path_ = std::move(path);
+  return tree;
+}
+
+Result<Tree> Tree::open(std::string path) {
+  if (auto old = existing(path)) old->remove("");
+  if (::mkdir(path.c_str(), 0755) != 0 && errno != EEXIST) return failure("cannot make {}", path);
+  Tree tree = TRY(existing(std::move(path)));
+  ::flock(tree.root_.get(), LOCK_SH | LOCK_NB);
+  TRY(tree.open_file("", "cgroup.procs", O_WRONLY));  // it may be another user's
+  return tree;
+}
+
+std::optional<std::string> Tree::surviving(std::string_view location, const std::string& mount) {
+  for (const std::string_view line : split(location, '\n')) {
+    if (!line.starts_with(mount + '/') || !name_part(line).starts_with("coppice-")) continue;
+    auto tree = existing(std::string{line});
+    if (tree && !tree->remove("")) return tree->path();
+  }
+  return std::nullopt;
+}
+
+void Tree::sweep(const std::string& folder) {
+  for (const std::string& name : list_subfolders(folder).value_or(std::vector<std::string>{})) {
+    if (!name.starts_with("coppice-")) continue;
+    auto tree = existing(within(folder, name));
+    if (!tree) continue;
+    // The pools show that it is one of ours, and that its maker has had time to lock it.
+    const auto pools = tree->subgroups("");
+    const auto is_pool = [](const std::string& pool) { return pool.starts_with("pool-"); };
+    if (pools.empty() || !std::ranges::all_of(pools, is_pool)) continue;
+    if (::flock(tree->root_.get(), LOCK_EX | LOCK_NB) == 0) tree->remove("");
+  }
+}
+
+std::string Tree::path_of(const Group& group, std::string_view file) const {
+  return resolve_path(within(group, file), path_);
+}
+
+Failure Tree::refusal(std::string_view verb, const Group& group, std::string_view file) const {
+  const int code = errno;
+  return failure_from(code, fmt::format("cannot {} {}", verb, path_of(group, file)));
+}
+
+bool Tree::has(const Group& group, std::string_view file) const {
+  struct stat status{};
+  return ::fstatat(root_.get(), within(group, file).c_str(), &status, 0) == 0;
+}
+
+Result<Fd> Tree::open_file(const Group& group, std::string_view file, int flags) const {
+  Fd fd{::openat(root_.get(), within(group, file).c_str(), flags | O_CLOEXEC)};
+  if (!fd) return refusal("open", group, file);
+  return fd;
+}
+
+std::string Tree::read(const Group& group, std::string_view file) const {
+  return read_file(within(group, file), root_.get()).value_or("");
+}
+
+std::string Tree::sample(const Group& group, std::string_view file) {
+  const bool is_worker = group.find('/') != Group::npos;
+  if (is_worker || (held_.size() >= most_held_groups && !held_.contains(group))) {
+    return read(group, file);
+  }
+  Fd& fd = held_[group][std::string{file}];
+  if (!fd) fd = open_file(group, file, O_RDONLY).value_or(Fd{});
+  std::array<char, 8192> text;
+  const ssize_t size = ::pread(fd.get(), text.data(), text.size(), 0);
+  if (size >= 0) return {text.data(), static_cast<std::size_t>(size)};
+  held_.erase(group);
+  return "";
+}
+
+Result<> Tree::write(const Group& group, std::string_view file, std::string_view text) const {
+  const Fd fd = TRY(open_file(group, file, O_WRONLY));
+  if (::write(fd.get(), text.data(), text.size()) >= 0) return {};
+  const int code = errno;
+  return failure_from(code, fmt::format("cannot write \"{}\" to {}", text, path_of(group, file)));
+}
+
+Result<> Tree::make(const Group& group) const {
+  if (group.empty() || ::mkdirat(root_.get(), group.c_str(), 0755) == 0 || errno == EEXIST) {
+    return {};
+  }
+  return refusal("make the cgroup", group, ".");
+}
+
+std::vector<std::string> Tree::subgroups(const Group& group) const {
+  // A folder has two links and one for each subfolder, which spares listing a leaf's many files.
+  const std::string folder = within(group, ".");
+  struct stat status{};
+  if (::fstatat(root_.get(), folder.c_str(), &status, 0) != 0 || status.st_nlink == 2) return {};
+  return list_subfolders(folder, root_.get()).value_or(std::vector<std::string>{});
+}
+
+std::vector<Group> Tree::family(const Group& group) const {
+  std::vector<Group> groups{group};
+  for (std::size_t next = 0; next < groups.size(); ++next) {
+    for (const std::string& name : subgroups(groups[next])) {
+      groups.push_back(within(groups[next], name));
+    }
+  }
+  return groups;
+}
+
+std::vector<int> Tree::members(const Group& group) const {
+  std::vector<int> pids;
+  for (const Group& each : family(group)) {
+    for (const int pid : parse_pids(read(each, "cgroup.procs"))) {
+      if (pid != 0) pids.push_back(pid);
+    }
+  }
+  // One that moves meanwhile may be listed twice.
+  std::ranges::sort(pids);
+  pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
+  return pids;
+}
+
+Result<> Tree::check_empty(const Group& group) const {
+  if (members(group).empty()) return {};
+  return failure_from(EBUSY, fmt::format("{} still has processes", path_of(group, ".")));
+}
+
+Result<> Tree::remove(const Group& group, const std::function<void(const Group&)>& prepare) {
+  const std::vector<Group> groups = family(group);
+  // So that a refusal leaves all as it was. For one group the kernel sees to that.
+  if (groups.size() > 1 || prepare) TRY(check_empty(group));
+  for (auto each = groups.rbegin(); each != groups.rend(); ++each) {
+    if (prepare) prepare(*each);
+    held_.erase(*each);
+    const std::string& name = each->empty() ? path_ : *each;
+    if (::unlinkat(root_.get(), name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) {
+      return refusal("remove the cgroup", *each, ".");
+    }
+  }
+  return {};
+}
+
+void Tree::kill_each(const Group& group, const std::function<void(bool)>& freeze) const {
+  std::set<int> killed;
+  const auto kill_newcomers = [&] {
+    const std::size_t before = killed.size();
+    for (const int pid : members(group)) {
+      if (killed.insert(pid).second) ::kill(pid, SIGKILL);
+    }
+    return killed.size() > before;
+  };
+  if (!kill_newcomers()) return;
+  if (kill_newcomers()) {
+    freeze(true);
+    for (int pass = 0; pass < most_frozen_passes && kill_newcomers();) ++pass;
+  }
+  freeze(false);  // in any case: an earlier daemon may have died just here
+}
+
+CpuQuota::CpuQuota(Cores cores) {
+  // The kernel takes no quota under a millisecond, and no period over a second.
+  period = cores * usual_cpu_period < 1ms ? Duration{1s} : usual_cpu_period;
+  time = std::max<Duration>(std::chrono::round<Duration>(cores * period), 1ms);
+}
+
+std::optional<Duration> throttled_time(std::string_view cpu_stat, Duration period) {
+  const auto periods = find_amount(cpu_stat, "nr_throttled");
+  return periods ? std::optional{*periods * period} : std::nullopt;
+}
+
+Bytes droppable_cache(std::string_view memory_stat) {
+  const auto amount = [&](std::string_view key) {
+    return find_amount(memory_stat, key).value_or(0);
+  };
+  const Bytes cache = amount("active_file") + amount("inactive_file");
+  if (cache == 0 || cache > 4 * mib) return 0;
+  for (const auto* key : {"dirty", "writeback", "file_dirty", "file_writeback"}) {
+    if (amount(key) > 0) return 0;
+  }
+  return cache;
+}
+
+}  // namespace coppice::os

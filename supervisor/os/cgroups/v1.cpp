@@ -1,0 +1,247 @@
+// Cgroup v1: a tree in each hierarchy that we need. The memory tree says who belongs where.
+#include <algorithm>
+#include <list>
+
+#include "policy/text.h"
+#include "supervisor/os/cgroups/advice.h"
+#include "supervisor/os/cgroups/modes.h"
+#include "supervisor/os/cgroups/v1_alarms.h"
+#include "supervisor/os/cgroups/v1_quotas.h"
+#include "supervisor/os/paths.h"
+
+namespace coppice::os {
+namespace {
+
+struct Hierarchy {
+  std::string mount;
+  Tree tree;
+  // Those that only limit have a group for each pool, and a deeper one only once it is limited.
+  bool mirrors_all = false;
+
+  Result<Fd> nearest_file(Group group, std::string_view file) const {
+    for (;; group = folder_part(group)) {
+      auto fd = tree.open_file(group, file, O_WRONLY);
+      if (fd || fd.error().os_code != ENOENT || mirrors_all || group.empty()) return fd;
+    }
+  }
+};
+
+class CgroupsV1 final : public Cgroups {
+ public:
+  Result<> open(const CgroupRequest& request, const OwnCgroups& own) {
+    memory_ = TRY(attach(request, own, "memory"));
+    memory_->write("", "memory.use_hierarchy", "1");  // not the default before Linux 5.11
+    counts_swap_ = memory_->has("", "memory.memsw.limit_in_bytes");
+    const auto optional_tree = [&](std::string_view controller, std::string_view loss) -> Tree* {
+      const auto tree = attach(request, own, controller);
+      if (!tree && !loss.empty())
+        lacks_.push_back(fmt::format("{}: {}", loss, tree.error().message));
+      return tree.value_or(nullptr);
+    };
+    cpuacct_ = optional_tree("cpuacct", "");
+    freezer_ = optional_tree("freezer", "");
+    cpu_ = optional_tree("cpu", "CPU cannot be limited");
+    pids_ = optional_tree("pids", "processes cannot be limited");
+    if (!abilities().swap) lacks_.push_back(swap_shortfall());
+    return {};
+  }
+
+  std::string_view mode() const override { return "v1"; }
+  std::string shortfall() const override { return join(lacks_, "\n"); }
+
+  Abilities abilities() const override {
+    return {.memory = true,
+            .swap = counts_swap_ || swap_shortfall().empty(),
+            .cpu = cpu_ != nullptr,
+            .processes = pids_ != nullptr};
+  }
+
+  std::string location() const override {
+    std::vector<std::string> paths;
+    for (const Hierarchy& each : hierarchies_) paths.push_back(each.tree.path());
+    return join(paths, "\n");
+  }
+
+  Result<> create(const Group& group) override {
+    const bool is_pool = group.find('/') == Group::npos;
+    for (const Hierarchy& each : hierarchies_) {
+      if (is_pool || each.mirrors_all) TRY(each.tree.make(group));
+    }
+    return {};
+  }
+
+  Result<> limit(const Group& group, const Limits& before, const Limits& after) override {
+    if (cpu_ != nullptr && before.cpu != after.cpu) {
+      TRY(mirror(*cpu_, group));
+      TRY(quotas_.set(*cpu_, group, after.cpu));
+    }
+    if (cpu_ != nullptr && before.cpu_weight != after.cpu_weight) {
+      TRY(mirror(*cpu_, group));
+      TRY(cpu_->write(group, "cpu.shares", std::to_string(after.cpu_weight * 1024 / 100)));
+    }
+    if (pids_ != nullptr && before.processes != after.processes) {
+      TRY(mirror(*pids_, group));
+      TRY(pids_->write(group, "pids.max",
+                       after.processes ? std::to_string(*after.processes) : "max"));
+    }
+    if (before.memory == after.memory && before.swap == after.swap) return {};
+    Result<> limited = limit_memory(group, after);
+    if (!limited && limited.error().os_code == EBUSY) {
+      limited.error().message += "; it uses more than that now, so recycle it first";
+    }
+    return limited;
+  }
+
+  Result<> remove(const Group& group) override {
+    TRY(memory_->remove(group, [&](const Group& each) {
+      alarms_.forget(each);
+      if (droppable_cache(memory_->read(each, "memory.stat")) > 0) {
+        memory_->write(each, "memory.force_empty", "0");
+      }
+    }));
+    quotas_.forget(group);
+    for (Hierarchy& each : hierarchies_) {
+      if (&each.tree != memory_) TRY(each.tree.remove(group));
+    }
+    return {};
+  }
+
+  std::vector<std::string> subgroups(const Group& group) override {
+    return memory_->subgroups(group);
+  }
+
+  Result<Entrance> entrance(const Group& group) override {
+    Entrance entrance;
+    for (const Hierarchy& each : hierarchies_) {
+      entrance.task_files.push_back(TRY(each.nearest_file(group, "tasks")));
+    }
+    return entrance;
+  }
+
+  void set_leader(const Group& /*group*/, int /*pid*/) override {}
+
+  Result<> move_into(const Group& group, int pid) const override {
+    for (const Hierarchy& each : hierarchies_) {
+      const Fd procs = TRY(each.nearest_file(group, "cgroup.procs"));
+      const Result<> moved = write_all(procs.get(), std::to_string(pid));
+      if (moved) continue;
+      return failure_from(moved.error().os_code, fmt::format("cannot move {} to {}", pid, group));
+    }
+    return {};
+  }
+
+  std::vector<int> members(const Group& group) override { return memory_->members(group); }
+
+  void kill(const Group& group) override {
+    memory_->kill_each(group, [&](bool on) {
+      if (freezer_ != nullptr) freezer_->write(group, "freezer.state", on ? "FROZEN" : "THAWED");
+    });
+  }
+
+  std::optional<MemoryUse> memory(const Group& group) override {
+    const std::string stat = memory_->sample(group, "memory.stat");
+    const auto anonymous = find_amount(stat, "total_rss");
+    if (!anonymous) return std::nullopt;
+    return MemoryUse{.bytes = *anonymous + find_amount(stat, "total_shmem").value_or(0) +
+                              find_amount(stat, "total_swap").value_or(0)};
+  }
+
+  std::optional<CpuUse> cpu(const Group& group) override {
+    CpuUse use;
+    if (cpuacct_ != nullptr) {
+      const auto nanoseconds = parse_integer(cpuacct_->read(group, "cpuacct.usage"));
+      if (!nanoseconds) return std::nullopt;
+      use.used = Duration{*nanoseconds / 1000};
+    } else {
+      for (const int pid : members(group)) {
+        if (const auto stat = read_stat(pid)) use.used += stat->cpu + stat->children_cpu;
+      }
+    }
+    const std::string stat = cpu_ != nullptr ? cpu_->read(group, "cpu.stat") : "";
+    if (!stat.empty()) use.throttled = throttled_time(stat, v1_cpu_period(*cpu_, group));
+    return use;
+  }
+
+  std::optional<Bytes> peak_memory(const Group& group) override {
+    return parse_integer(memory_->read(group, "memory.max_usage_in_bytes"));
+  }
+
+  bool oom_killed(const Group& group) override {
+    return find_amount(memory_->read(group, "memory.oom_control"), "oom_kill") > 0;
+  }
+
+  Result<> watch_oom(const Group& group) override { return alarms_.watch(*memory_, group); }
+  int oom_alarm() const override { return alarms_.fd(); }
+  std::vector<Group> take_oom_hints() override { return alarms_.take_rung(); }
+  Result<> dismantle() override { return remove(""); }
+
+ private:
+  // Controllers that are mounted together share a tree.
+  Result<Tree*> attach(const CgroupRequest& request, const OwnCgroups& own,
+                       std::string_view controller) {
+    const auto place = own.v1(controller);
+    if (!place) return fail("no {0} hierarchy is mounted; mount -t cgroup -o {0}", controller);
+    const auto shared = std::ranges::find(hierarchies_, place->mount, &Hierarchy::mount);
+    if (shared != hierarchies_.end()) return &shared->tree;
+
+    const auto previous = Tree::surviving(request.previous, place->mount);
+    Tree::sweep(place->folder);
+    auto tree = Tree::open(previous.value_or(place->folder + '/' + tree_name(request)));
+    if (!tree) return cgroup_refused(place->folder, tree.error().os_code);
+    hierarchies_.push_back({.mount = place->mount,
+                            .tree = std::move(*tree),
+                            .mirrors_all = controller != "cpu" && controller != "pids"});
+    return &hierarchies_.back().tree;
+  }
+
+  Result<> mirror(const Tree& tree, const Group& group) const {
+    if (tree.has(group)) return {};
+    if (!memory_->has(group)) return failure_from(ENOENT, "cannot limit " + group);
+    TRY(mirror(tree, folder_part(group)));
+    TRY(tree.make(group));
+    // Only when a running worker gains a limit. The second pass is for what forked meanwhile.
+    for (int pass = 0; pass < 2; ++pass) {
+      const std::vector<int> pids = memory_->members(group);
+      if (pids.empty()) break;
+      for (const int pid : pids) tree.write(group, "cgroup.procs", std::to_string(pid));
+    }
+    return {};
+  }
+
+  // The second file limits memory and swap together, and may never be below the first.
+  Result<> limit_memory(const Group& group, const Limits& limits) const {
+    const auto write_memory = [&] {
+      return memory_->write(group, "memory.limit_in_bytes",
+                            std::to_string(limits.memory.value_or(-1)));
+    };
+    const auto write_both = [&] {
+      const Bytes both = limits.memory && limits.swap ? *limits.memory + *limits.swap : -1;
+      return memory_->write(group, "memory.memsw.limit_in_bytes", std::to_string(both));
+    };
+    Result<> written = write_memory();
+    if (!counts_swap_) return written;
+    if (written) return write_both();
+    return written.error().os_code == EINVAL ? write_both().and_then(write_memory) : written;
+  }
+
+  std::list<Hierarchy> hierarchies_;
+  Tree* memory_ = nullptr;
+  Tree* cpuacct_ = nullptr;  // this and the rest may be missing
+  Tree* freezer_ = nullptr;
+  Tree* cpu_ = nullptr;
+  Tree* pids_ = nullptr;
+  bool counts_swap_ = false;
+  std::vector<std::string> lacks_;
+  Quotas quotas_;
+  OomAlarms alarms_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Cgroups>> open_v1(const CgroupRequest& request, const OwnCgroups& own) {
+  auto cgroups = std::make_unique<CgroupsV1>();
+  TRY(cgroups->open(request, own));
+  return cgroups;
+}
+
+}  // namespace coppice::os

@@ -1,0 +1,236 @@
+// Cgroup v2: one hierarchy, with controllers handed down only as far as they are needed.
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "policy/text.h"
+#include "supervisor/os/cgroups/advice.h"
+#include "supervisor/os/cgroups/modes.h"
+#include "supervisor/os/cgroups/tree.h"
+#include "supervisor/os/cgroups/v2_home.h"
+#include "supervisor/os/paths.h"
+
+namespace coppice::os {
+namespace {
+
+template <class Number>
+std::string number_or_max(std::optional<Number> limit) {
+  return limit ? std::to_string(*limit) : "max";
+}
+
+std::string cpu_max_text(std::optional<Cores> cores) {
+  if (!cores) return "max";
+  const CpuQuota quota{*cores};
+  return fmt::format("{} {}", quota.time.count(), quota.period.count());
+}
+
+class CgroupsV2 final : public Cgroups {
+ public:
+  CgroupsV2(Tree tree, std::optional<Home> home) : tree_{std::move(tree)}, home_{std::move(home)} {
+    const std::string controllers = tree_.read("", "cgroup.subtree_control");
+    counts_swap_ = tree_.has("", "memory.swap.max");
+    abilities_ = {.memory = true,
+                  .swap = counts_swap_ || swap_shortfall().empty(),
+                  .cpu = has_word(controllers, "cpu"),
+                  .processes = has_word(controllers, "pids")};
+  }
+
+  std::string_view mode() const override { return "v2"; }
+  Abilities abilities() const override { return abilities_; }
+  std::string location() const override { return tree_.path(); }
+
+  std::string shortfall() const override {
+    std::vector<std::string> lines;
+    const auto lacks = [&](std::string_view name) {
+      lines.push_back(fmt::format("the cgroup {} has no {} controller to give; {}",
+                                  folder_part(tree_.path()), name, how_to_get_controller(name)));
+    };
+    if (!abilities_.cpu) lacks("cpu");
+    if (!abilities_.processes) lacks("pids");
+    if (!abilities_.swap) lines.push_back(swap_shortfall());
+    return join(lines, "\n");
+  }
+
+  Result<> create(const Group& group) override {
+    TRY(tree_.make(group));
+    return tree_.has(group, "memory.stat") ? Result<>{} : enable("memory", group);
+  }
+
+  Result<> limit(const Group& group, const Limits& before, const Limits& after) override {
+    if (counts_swap_ && before.swap != after.swap) {
+      TRY(set(group, "memory.swap.max", number_or_max(after.swap)));
+    }
+    // Missing before Linux 4.19, where the caller's own kill does the same a moment later.
+    if (before.oom_kills_all != after.oom_kills_all) {
+      tree_.write(group, "memory.oom.group", after.oom_kills_all ? "1" : "0");
+    }
+    if (before.memory != after.memory) TRY(set(group, "memory.max", number_or_max(after.memory)));
+    if (abilities_.cpu && before.cpu != after.cpu) {
+      TRY(set(group, "cpu.max", cpu_max_text(after.cpu)));
+    }
+    if (abilities_.cpu && before.cpu_weight != after.cpu_weight) {
+      TRY(set(group, "cpu.weight", std::to_string(after.cpu_weight)));
+    }
+    if (abilities_.processes && before.processes != after.processes) {
+      TRY(set(group, "pids.max", number_or_max(after.processes)));
+    }
+    return {};
+  }
+
+  Result<> remove(const Group& group) override {
+    return tree_.remove(group, [&](const Group& each) {
+      if (const auto watch = watches_.extract(each)) {
+        ::inotify_rm_watch(alarm_.get(), watch.mapped());
+      }
+      if (const Bytes cache = droppable_cache(tree_.read(each, "memory.stat"))) {
+        tree_.write(each, "memory.reclaim", std::to_string(cache));
+      }
+    });
+  }
+
+  std::vector<std::string> subgroups(const Group& group) override { return tree_.subgroups(group); }
+
+  Result<Entrance> entrance(const Group& group) override {
+    return Entrance{.folder = TRY(tree_.open_file(group, ".", O_RDONLY | O_DIRECTORY))};
+  }
+
+  void set_leader(const Group& /*group*/, int /*pid*/) override {}
+
+  Result<> move_into(const Group& group, int pid) const override {
+    return tree_.write(group, "cgroup.procs", std::to_string(pid));
+  }
+
+  std::vector<int> members(const Group& group) override { return tree_.members(group); }
+
+  void kill(const Group& group) override {
+    if (tree_.write(group, "cgroup.kill", "1")) return;  // since Linux 5.14
+    tree_.kill_each(group, [&](bool on) { tree_.write(group, "cgroup.freeze", on ? "1" : "0"); });
+  }
+
+  std::optional<MemoryUse> memory(const Group& group) override {
+    const std::string stat = tree_.sample(group, "memory.stat");
+    const auto anonymous = find_amount(stat, "anon");
+    const auto shared = find_amount(stat, "shmem");
+    if (!anonymous || !shared) return std::nullopt;
+    const std::string swap = counts_swap_ ? tree_.sample(group, "memory.swap.current") : "";
+    // A page that was swapped back in keeps its place there, and must not count twice.
+    const Bytes swapped =
+        parse_integer(swap).value_or(0) - find_amount(stat, "swapcached").value_or(0);
+    return MemoryUse{.bytes = *anonymous + *shared + std::max<Bytes>(swapped, 0)};
+  }
+
+  std::optional<CpuUse> cpu(const Group& group) override {
+    const std::string stat = tree_.read(group, "cpu.stat");
+    const auto used = find_amount(stat, "usage_usec");
+    if (!used) return std::nullopt;
+    const bool was_throttled = find_amount(stat, "nr_throttled") > 0;
+    const bool is_long = was_throttled && tree_.read(group, "cpu.max").ends_with(" 1000000\n");
+    return CpuUse{Duration{*used}, throttled_time(stat, is_long ? 1s : usual_cpu_period)};
+  }
+
+  std::optional<Bytes> peak_memory(const Group& group) override {
+    return parse_integer(tree_.read(group, "memory.peak"));  // since Linux 5.19
+  }
+
+  bool oom_killed(const Group& group) override {
+    std::string events = tree_.read(group, "memory.events.local");
+    if (events.empty()) events = tree_.read(group, "memory.events");  // local before Linux 5.2
+    return find_amount(events, "oom_kill") > 0;
+  }
+
+  Result<> watch_oom(const Group& group) override {
+    const std::string path = tree_.path_of(group, "memory.events");
+    const int watch = ::inotify_add_watch(alarm_.get(), path.c_str(), IN_MODIFY);
+    if (watch >= 0) {
+      watches_[group] = watch;
+      return {};
+    }
+    if (alarm_ && errno != ENOSPC) return failure("cannot watch {}", path);
+    return fail("cannot watch {}; raise the sysctl fs.inotify.max_user_{}", path,
+                alarm_ ? "watches" : "instances");
+  }
+
+  int oom_alarm() const override { return alarm_.get(); }
+
+  std::vector<Group> take_oom_hints() override {
+    std::set<int> rung;
+    std::array<char, sizeof(inotify_event) * 64> events;  // those of a file carry no name
+    for (ssize_t size = 0; (size = ::read(alarm_.get(), events.data(), events.size())) > 0;) {
+      for (std::size_t at = 0; std::cmp_less(at, size); at += sizeof(inotify_event)) {
+        inotify_event event{};
+        std::copy_n(&events[at], sizeof event, reinterpret_cast<char*>(&event));
+        if ((event.mask & IN_IGNORED) == 0) rung.insert(event.wd);
+      }
+    }
+    std::vector<Group> groups;
+    if (rung.empty()) return groups;
+    const bool overflowed = rung.contains(-1);
+    for (const auto& [group, watch] : watches_) {
+      if (overflowed || rung.contains(watch)) groups.push_back(group);
+    }
+    return groups;
+  }
+
+  Result<> dismantle() override {
+    TRY(remove(""));
+    if (home_) return home_->restore();
+    ::rmdir((tree_.path() + ".self").c_str());  // of the supervisor that made the tree
+    return {};
+  }
+
+ private:
+  Result<> enable(std::string_view controller, const Group& group) {
+    if (group.empty()) return {};
+    const Group parent = folder_part(group);
+    if (!has_word(tree_.read(parent, "cgroup.controllers"), controller)) {
+      TRY(enable(controller, parent));
+    }
+    return tree_.write(parent, "cgroup.subtree_control", fmt::format("+{}", controller));
+  }
+
+  // A cpu cgroup for each worker costs memory and scheduling, so there is none until it is limited.
+  Result<> set(const Group& group, std::string_view file, const std::string& value) {
+    Result<> written = tree_.write(group, file, value);
+    if (written || written.error().os_code != ENOENT || !tree_.has(group)) return written;
+    TRY(enable(file.substr(0, file.find('.')), group));
+    return tree_.write(group, file, value);
+  }
+
+  Tree tree_;
+  std::optional<Home> home_;  // unless the tree was taken up from somewhere else
+  Abilities abilities_;
+  bool counts_swap_ = false;
+  Fd alarm_{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+  std::map<Group, int> watches_;
+};
+
+Result<Tree> open_v2_tree(std::string path) {
+  Tree tree = TRY(Tree::open(std::move(path)));
+  const Result<> ready = hand_down_controllers(tree.path());
+  if (ready) return tree;
+  tree.remove("");
+  return Failure{ready.error()};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Cgroups>> open_v2(const CgroupRequest& request, const CgroupPlace& place) {
+  const Home home{request, place};
+  const auto previous = Tree::surviving(request.previous, place.mount);
+  if (previous && folder_part(*previous) != home.folder()) {
+    if (auto tree = open_v2_tree(*previous)) {
+      return std::make_unique<CgroupsV2>(std::move(*tree), std::nullopt);
+    }
+    return open_v2({.instance = request.instance, .own_pids = request.own_pids}, place);
+  }
+  TRY(home.vacate());
+  Tree::sweep(home.folder());
+  auto tree = open_v2_tree(previous.value_or(home.folder() + '/' + tree_name(request)));
+  if (tree) return std::make_unique<CgroupsV2>(std::move(*tree), home);
+  home.restore();
+  return cgroup_refused(home.folder(), tree.error().os_code);
+}
+
+}  // namespace coppice::os

@@ -1,0 +1,245 @@
+#include "supervisor/os/spawn/setup.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <csignal>
+
+#include "policy/text.h"
+
+namespace coppice::os {
+namespace {
+
+constexpr int setup_failed = 125;
+constexpr int cannot_run = 126;
+constexpr int not_found = 127;
+constexpr std::size_t pid_digits = 10;
+constexpr std::string_view usual_path =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+bool join_cgroup(Setup& setup) {
+  const Entrance* entrance = setup.plan.entrance;
+  if (entrance == nullptr) return true;
+  for (const Fd& tasks : entrance->task_files) {
+    if (::write(tasks.get(), "0", 1) < 0) return false;
+  }
+  if (!entrance->folder || setup.born_in_cgroup) return true;
+  const Fd procs{::openat(entrance->folder.get(), "cgroup.procs", O_WRONLY | O_CLOEXEC)};
+  return procs && ::write(procs.get(), "0", 1) > 0;
+}
+
+bool enter_session(Setup& setup) {
+  if (setup.plan.session == SpawnPlan::Session::shared) return true;
+  if (setup.plan.session == SpawnPlan::Session::own) return ::setsid() >= 0;
+  const Fd terminal{::open("/dev/tty", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
+  const int fd = terminal ? terminal.get() : STDIN_FILENO;
+  const bool in_foreground = ::tcgetpgrp(fd) == ::getpgrp();
+  if (::setpgid(0, 0) != 0) return false;
+  if (in_foreground) ::tcsetpgrp(fd, ::getpid());
+  return true;
+}
+
+bool reset_signals(Setup& /*setup*/) {
+  // Raw, since the C library guards two signals that a parent can still have left ignored.
+  // All zeros is SIG_DFL in every architecture's layout.
+  constexpr std::array<long, 8> by_default{};
+  for (int number = 1; number < NSIG; ++number) {
+    ::syscall(SYS_rt_sigaction, number, by_default.data(), nullptr, NSIG / 8);
+  }
+  return ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, by_default.data(), nullptr, NSIG / 8) == 0;
+}
+
+bool set_oom_score(Setup& setup) {
+  if (!setup.plan.oom_score_adj) return true;
+  static std::array<char, 16> digits;
+  setup.subject = {digits.data(),
+                   std::to_chars(digits.begin(), digits.end(), *setup.plan.oom_score_adj).ptr};
+  const Fd file{::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)};
+  // A raised score is a courtesy to the supervisor, not worth a failed start where /proc is shut.
+  if (!file) return *setup.plan.oom_score_adj >= 0;
+  return ::write(file.get(), setup.subject.data(), setup.subject.size()) > 0;
+}
+
+std::string_view limit_name(int resource) {
+  constexpr std::array<std::pair<int, std::string_view>, 16> names{
+      {{RLIMIT_AS, "as"},
+       {RLIMIT_CORE, "core"},
+       {RLIMIT_CPU, "cpu"},
+       {RLIMIT_DATA, "data"},
+       {RLIMIT_FSIZE, "fsize"},
+       {RLIMIT_LOCKS, "locks"},
+       {RLIMIT_MEMLOCK, "memlock"},
+       {RLIMIT_MSGQUEUE, "msgqueue"},
+       {RLIMIT_NICE, "nice"},
+       {RLIMIT_NOFILE, "nofile"},
+       {RLIMIT_NPROC, "nproc"},
+       {RLIMIT_RSS, "rss"},
+       {RLIMIT_RTPRIO, "rtprio"},
+       {RLIMIT_RTTIME, "rttime"},
+       {RLIMIT_SIGPENDING, "sigpending"},
+       {RLIMIT_STACK, "stack"}}};
+  for (const auto& [known, name] : names) {
+    if (known == resource) return name;
+  }
+  return "?";
+}
+
+bool set_limits(Setup& setup) {
+  const SpawnPlan& plan = setup.plan;
+  if (plan.umask) ::umask(*plan.umask);
+  const bool tagged = plan.entrance != nullptr && plan.entrance->tag;
+  for (const auto& [resource, limit] : plan.limits) {
+    if (tagged && resource == RLIMIT_LOCKS) continue;  // the kernel ignores it, and we need it
+    setup.subject = limit_name(resource);
+    const rlimit wanted{.rlim_cur = limit.soft, .rlim_max = limit.hard};
+    if (::setrlimit(resource, &wanted) != 0) return false;
+  }
+  if (!tagged) return true;
+  setup.subject = limit_name(RLIMIT_LOCKS);
+  rlimit locks{};
+  ::getrlimit(RLIMIT_LOCKS, &locks);
+  locks.rlim_cur = *plan.entrance->tag;
+  return ::setrlimit(RLIMIT_LOCKS, &locks) == 0;
+}
+
+bool enter_directory(Setup& setup) {
+  if (!setup.plan.directory) return true;
+  setup.subject = *setup.plan.directory;
+  return ::chdir(setup.plan.directory->c_str()) == 0;
+}
+
+bool await_gate(Setup& setup) {
+  char opened = 0;
+  if (TEMP_FAILURE_RETRY(::read(setup.channel, &opened, 1)) != 1) ::_exit(setup_failed);
+  // Sent before the filter, which may forbid it. If the daemon has gone, its successor adopts us.
+  const SetupReport marker;
+  ::send(setup.channel, &marker, sizeof marker, MSG_NOSIGNAL);
+  return true;
+}
+
+bool load_filter(Setup& setup) {
+  const Sandbox* sandbox = setup.plan.sandbox;
+  if (sandbox == nullptr) return true;
+  if (sandbox->no_new_privs && ::prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0) return false;
+  if (sandbox->filter.empty()) return true;
+  const sock_fprog program{.len = static_cast<unsigned short>(sandbox->filter.size()),
+                           .filter = const_cast<sock_filter*>(sandbox->filter.data())};
+  return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+struct Step {
+  Stage stage;
+  bool (*run)(Setup&);
+};
+
+// The terminal is taken while SIGTTOU is still blocked. Other children's channels are closed
+// early, or they would not see their own ends close. Joining and raising limits need privilege,
+// and the directory is entered without it. The filter is last so that it need not permit the rest.
+constexpr std::array setup_steps{
+    Step{Stage::join_cgroup, join_cgroup},
+    Step{Stage::enter_session, enter_session},
+    Step{Stage::arrange_descriptors, arrange_descriptors},
+    Step{Stage::reset_signals, reset_signals},
+    Step{Stage::set_oom_score, set_oom_score},
+    Step{Stage::set_limits, set_limits},
+    Step{Stage::bound_capabilities, bound_capabilities},
+    Step{Stage::switch_user, switch_user},
+    Step{Stage::set_capabilities, set_capabilities},
+    Step{Stage::enter_directory, enter_directory},
+    Step{Stage::await_gate, await_gate},
+    Step{Stage::load_filter, load_filter},
+};
+
+[[noreturn]] void give_up(const Setup& setup, SetupReport report, int status) {
+  setup.subject.copy(report.subject.data(), report.subject.size());
+  const bool told = ::write(setup.channel, &report, sizeof report) > 0;
+  // Stay until the parent has noted who we are, since the keeper would reap us at once.
+  if (told && report.stage < Stage::await_gate) {
+    char opened = 0;
+    TEMP_FAILURE_RETRY(::read(setup.channel, &opened, 1));
+  }
+  ::_exit(status);
+}
+
+// As a shell does, it passes over files that will not run, and blames the first if none will.
+[[noreturn]] void exec_command(Setup& setup) {
+  SetupReport report{.stage = Stage::find_command, .code = ENOENT};
+  setup.subject = setup.plan.command.front();
+  for (const std::string& file : setup.candidates) {
+    ::execve(file.c_str(), setup.argv.data(), setup.envp.data());
+    const int code = errno;
+    const bool out_of_reach = ::access(file.c_str(), F_OK) != 0;
+    const bool absent = code == ENOENT || code == ENOTDIR || !setup.search_path.empty();
+    if ((out_of_reach && absent) || report.stage == Stage::exec) continue;
+    report = {.stage = Stage::exec, .code = code};
+    setup.subject = file;
+    if (code != EACCES && code != ENOENT) break;
+  }
+  if (report.stage == Stage::find_command) {
+    setup.search_path.copy(report.detail.data(), report.detail.size());
+    give_up(setup, report, not_found);
+  }
+  if (report.code == ENOENT) {
+    const Fd file{::open(std::data(setup.subject), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    TEMP_FAILURE_RETRY(::read(file.get(), report.detail.data(), report.detail.size()));
+  }
+  give_up(setup, report, cannot_run);
+}
+
+}  // namespace
+
+Setup::Setup(const SpawnPlan& wanted, int child_end) : plan{wanted}, channel{child_end} {
+  const Account* account = plan.account;
+  if (account != nullptr && (account->uid != ::geteuid() || account->gid != ::getegid())) {
+    new_account = account;
+  }
+
+  std::map<int, int> sources = plan.descriptors;
+  for (const int standard : {0, 1, 2}) sources.try_emplace(standard, -1);
+  for (const auto& [target, source] : sources) descriptors.push_back({target, source});
+
+  const std::string& program = plan.command.front();
+  if (program.find('/') != std::string::npos) {
+    candidates.push_back(program);
+  } else {
+    const auto path = plan.env.find("PATH");
+    const bool given = path != plan.env.end() && !path->second.empty();
+    search_path = given ? std::string_view{path->second} : usual_path;
+    for (const std::string_view folder : split(search_path, ':')) {
+      candidates.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, program));
+    }
+  }
+
+  for (const std::string& name : plan.pid_variables) {
+    variables.push_back(name + '=' + std::string(pid_digits, '\0'));
+  }
+  for (const auto& [name, value] : plan.env) {
+    if (std::ranges::find(plan.pid_variables, name) != plan.pid_variables.end()) continue;
+    variables.push_back(fmt::format("{}={}", name, value));
+  }
+  for (const std::string& word : plan.command) argv.push_back(const_cast<char*>(word.c_str()));
+  for (std::string& variable : variables) envp.push_back(variable.data());
+  argv.push_back(nullptr);
+  envp.push_back(nullptr);
+}
+
+void become_worker(Setup& setup) {
+  for (std::size_t index = 0; index < setup.plan.pid_variables.size(); ++index) {
+    char* const end = setup.variables[index].data() + setup.variables[index].size();
+    std::to_chars(end - pid_digits, end, ::getpid());
+  }
+  for (const auto& [stage, run] : setup_steps) {
+    if (!run(setup)) give_up(setup, {.stage = stage, .code = errno}, setup_failed);
+  }
+  exec_command(setup);
+}
+
+}  // namespace coppice::os
