@@ -11,8 +11,9 @@ Verdict judge_ceiling(const Subject& subject, const Verdict& previous, Instant n
   const std::optional<Bytes> limit = subject.role == Role::master ? subject.spec.master.recycle_at
                                                                   : subject.spec.memory.recycle_at;
   if (!limit) return {.finding = Finding::off};
-  if (!subject.vitals.memory)
+  if (!subject.vitals.memory) {
     return {.limit = static_cast<double>(*limit), .since = previous.since};
+  }
 
   Verdict verdict{.finding = Finding::healthy,
                   .measured = static_cast<double>(*subject.vitals.memory),

@@ -10,7 +10,7 @@ namespace coppice::core {
 namespace {
 
 struct Wish {
-  enum class From { order, rule, pool_limit, new_policy };
+  enum class From { order, rule, pool_limit, new_policy, new_hard_limit };
   Worker* worker = nullptr;
   From from = From::order;
   Reason reason = Reason::by_operator;
@@ -44,6 +44,9 @@ std::optional<Wish> strongest_wish(const Worker& worker, std::span<const Rule> r
   if (worker.order && worker.order->reason != Reason::health) {
     return Wish{.reason = worker.order->reason, .due = worker.born};
   }
+  if (lags_hard_limit(worker)) {
+    return Wish{.from = Wish::From::new_hard_limit, .reason = Reason::policy, .due = worker.born};
+  }
   if (is_stale(worker) && worker.role != Role::forked && !worker.pool->roll_halted) {
     return Wish{.from = Wish::From::new_policy, .reason = Reason::policy, .due = worker.born};
   }
@@ -62,6 +65,9 @@ Cause cause_of(const Wish& wish, const Worker& worker, std::span<const Rule> rul
   switch (wish.from) {
     case Wish::From::order: return *worker.order;
     case Wish::From::new_policy: return {wish.reason, "was started under an earlier policy"};
+    case Wish::From::new_hard_limit:
+      return {wish.reason, "is too large for its new memory.max of " +
+                               format_bytes(pool.spec->memory.max.value_or(0))};
     case Wish::From::rule:
       return {wish.reason,
               rules[wish.rule].describe(subject_of(worker), worker.verdicts[wish.rule], now)};
@@ -73,8 +79,12 @@ Cause cause_of(const Wish& wish, const Worker& worker, std::span<const Rule> rul
                                    format_bytes(pool_soft_limit(pool).value_or(0)))};
 }
 
-int count_recycling(const std::vector<Slot>& slots) {
-  return static_cast<int>(std::ranges::count(slots, true, &Slot::recycling));
+// A surge that an operator has cut short counts until one of its two workers has gone.
+bool is_recycling(const Slot& slot) { return slot.recycling || slot.workers.size() > 1; }
+
+int count_recycling(const Pool& pool) {
+  return static_cast<int>(std::ranges::count_if(pool.slots, is_recycling) +
+                          std::ranges::count_if(pool.forks, is_recycling));
 }
 
 // The total means something only between recycles: a surge inflates it, and an exit is about to
@@ -82,7 +92,7 @@ int count_recycling(const std::vector<Slot>& slots) {
 std::optional<Wish> pool_wish(const Turn& turn, Pool& pool) {
   if (pool.over_since == never || pool.vitals.at <= pool.last_recycle_ended) return std::nullopt;
   if (pool.vitals.at < pool.over_since + pool.spec->memory.sustain) return std::nullopt;
-  if (count_recycling(pool.slots) + count_recycling(pool.forks) > 0) return std::nullopt;
+  if (count_recycling(pool) > 0) return std::nullopt;
   Worker* largest = largest_worker(pool, Phase::serving);
   if (!largest || largest->phase != Phase::serving) return std::nullopt;
   if (pool.spec->enforce && is_futile_for_pool(turn, *largest)) return std::nullopt;
@@ -101,7 +111,8 @@ std::vector<Wish> gather_wishes(const Turn& turn, Pool& pool) {
         const bool relieves_pool = for_pool && for_pool->worker == worker;
         if (relieves_pool && (!wish || urgency(wish->reason) > 1)) wish = for_pool;
         if (!wish) {
-          worker->wanted_since = never;
+          // Workers of one size take turns at being the largest, which is no news.
+          if (!for_pool) worker->wanted_since = never;
           continue;
         }
         wish->worker = worker;
@@ -135,9 +146,10 @@ std::string_view obstacle(const Turn& turn, const Wish& wish, int under_way, boo
   Worker& worker = *wish.worker;
   Pool& pool = *worker.pool;
   const Slot& slot = slot_of(worker);
-  if (slot.recycling || slot.workers.size() > 1) return "its slot's last recycle has not ended";
-  if (slot.state == Slot::State::backoff)
+  if (is_recycling(slot)) return "its slot's last recycle has not ended";
+  if (slot.state == Slot::State::backoff) {
     return "its last replacement failed; another will be tried";
+  }
   if (worker.role == Role::forked) {
     const Worker* master = master_of(pool);
     if (!master || master->phase != Phase::serving) return "its master is starting or stopping";
@@ -163,7 +175,7 @@ void arbitrate(const Turn& turn, Pool& pool) {
   if (turn.state.shutting_down) return;
   const std::vector<Wish> wishes = gather_wishes(turn, pool);
   if (wishes.empty()) return;
-  int under_way = count_recycling(pool.slots) + count_recycling(pool.forks);
+  int under_way = count_recycling(pool);
   bool trial_under_way = false;
   for (const Wish& wish : wishes) {
     if (!wish.over_own_limit() || !pool.spec->enforce || slot_of(*wish.worker).recycling) continue;

@@ -5,6 +5,7 @@
 #include "supervisor/core/forks.h"
 #include "supervisor/core/judge.h"
 #include "supervisor/core/lifecycle.h"
+#include "supervisor/core/recycle.h"
 #include "supervisor/core/reload.h"
 #include "supervisor/core/requests.h"
 #include "supervisor/core/slots.h"
@@ -19,18 +20,48 @@ void dispatch(const Turn& turn, const WorkerEvent& event) {
   std::visit([&](const auto& about) { handle(turn, found->second, about); }, event);
 }
 
+// What has outlived SIGKILL may never go, so a shutdown does not wait for it.
+bool has_finished(const State& state) {
+  return state.shutting_down &&
+         std::ranges::all_of(state.pools, [](const auto& entry) { return has_left(entry.second); });
+}
+
+// Whether its subject has gone since it was emitted, in the same batch of events.
+bool is_moot(const State& state, const Effect& effect) {
+  if (const auto* configure = std::get_if<Configure>(&effect)) {
+    return !state.pools.contains(configure->pool);
+  }
+  const auto names_lost_worker = [&](const auto& about) {
+    if constexpr (requires { about.worker; }) return !state.workers.contains(about.worker);
+    return false;
+  };
+  return !std::holds_alternative<Forget>(effect) && std::visit(names_lost_worker, effect);
+}
+
+// A pass over a pool takes time in proportion to its size, so a large pool rests in proportion
+// between passes. They then take a fixed share of the time, however many events there are.
+bool is_resting(const Turn& turn, Pool& pool) {
+  constexpr Duration rest_per_slot = 5us;
+  const Duration rest = rest_per_slot * (std::ssize(pool.slots) + std::ssize(pool.forks));
+  if (rest < 1ms || pool.settled == turn.now || turn.now >= pool.settled + rest) return false;
+  pool.deadline = pool.settled + rest;
+  pool.up = false;  // it may go down and come up again unseen, so its neighbours are told anew
+  return true;
+}
+
 // Pools wait for those in their `after` to be up, and stop before them.
 void tell_neighbours(const Turn& turn, Pool& pool) {
-  if (turn.state.shutting_down && is_vacant(pool)) {
+  if (turn.state.shutting_down && has_left(pool)) {
     turn.state.unsettled.insert(pool.spec->after.begin(), pool.spec->after.end());
   }
   if (const bool up = is_up(pool); std::exchange(pool.up, up) == up) return;
   for (const auto& [name, other] : turn.state.pools) {
-    if (!other.spec->after.empty()) turn.unsettle(other);
+    if (comes_after(other, pool)) turn.unsettle(other);
   }
 }
 
 void settle_pool(const Turn& turn, Pool& pool) {
+  pool.settled = turn.now;
   pool.deadline = never;
   for (auto* slots : {&pool.slots, &pool.forks}) {
     for (Slot& slot : *slots) {
@@ -67,6 +98,7 @@ void Core::reconcile(State snapshot, const std::set<WorkerId>& running, Instant 
   const Turn turn{state_, rules_, effects_, now};
   for (auto& [name, pool] : state_.pools) turn.emit(Configure{name});
   for (auto& [id, worker] : state_.workers) resume(turn, worker, running.contains(id));
+  turn.stir();
 }
 
 void Core::step(const Event& event, Instant now) {
@@ -84,18 +116,23 @@ Effects Core::settle(Instant now) {
   for (const auto& [name, pool] : state_.pools) {
     if (pool.deadline <= now) turn.unsettle(pool);
   }
-  const bool stirred = !state_.unsettled.empty();
+  bool stirred = false;
   // Any edit unsettles its pool, so this ends only when a whole pass has found nothing to do.
   while (!state_.unsettled.empty()) {
     const auto name = state_.unsettled.extract(state_.unsettled.begin());
     const auto found = state_.pools.find(name.value());
+    if (found != state_.pools.end() && is_resting(turn, found->second)) continue;
+    stirred = true;
     if (found != state_.pools.end()) settle_pool(turn, found->second);
   }
   if (stirred) {
     answer_finished_requests(turn);
     forget_unused_policies(turn);
   }
-  if (state_.shutting_down && state_.workers.empty()) turn.emit(Finish{state_.exit_status});
+  if (stirred && has_finished(state_) && !std::exchange(finished_, true)) {
+    turn.emit(Finish{std::max(state_.exit_status, state_.workers.empty() ? 0 : 1)});
+  }
+  std::erase_if(effects_, [&](const Effect& effect) { return is_moot(state_, effect); });
   return std::exchange(effects_, {});
 }
 

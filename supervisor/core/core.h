@@ -19,6 +19,7 @@ class Core {
 
   // Notes what happened. Decisions wait for settle(), so that a batch of events costs one pass.
   void step(const Event& event, Instant now);
+  // Every effect but Forget and DropPool names a worker or a pool that is still in the state.
   Effects settle(Instant now);
   Instant next_deadline() const;
 
@@ -31,6 +32,7 @@ class Core {
   std::span<const Rule> rules_;
   State state_;
   Effects effects_;
+  bool finished_ = false;
 };
 
 }  // namespace coppice::core

@@ -55,7 +55,7 @@ struct Reply {
   RequestId id;
   Result<std::string> outcome;
 };
-// Everything has stopped.
+// Everything has stopped, or has outlived SIGKILL. Comes once, and last.
 struct Finish {
   int status;
 };

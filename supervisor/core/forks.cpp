@@ -46,7 +46,9 @@ void await_successor(const Turn& turn, Pool& pool, Slot& slot, const Worker& mas
                  .message = fmt::format("has forked no successor to slot {} within {}", slot.index,
                                         format_duration(profile.successor_timeout))});
   }
-  if (std::exchange(slot.extra, 0) != 0) {
+  slot.surged = false;
+  // A reload may have taken the surge out of the profile meanwhile.
+  if (std::exchange(slot.extra, 0) != 0 && profile.surge) {
     turn.emit(Nudge{master.id, profile.surge->shrink});
     slot.until = turn.now + profile.settle;
     return;
@@ -54,6 +56,19 @@ void await_successor(const Turn& turn, Pool& pool, Slot& slot, const Worker& mas
   if (!slot.workers.empty()) pool.fresh_size = would_free(*slot.workers.front());
   slot.until = never;
   end_recycle(turn, pool, slot);
+}
+
+// The old worker may have left already, if it could not wait. The master must shrink all the same.
+void note_extra(const Turn& turn, Worker& fork) {
+  Pool& pool = *fork.pool;
+  const auto surging = std::ranges::find_if(
+      pool.forks, [](const Slot& slot) { return slot.surged && slot.extra == 0; });
+  if (surging == pool.forks.end()) return;
+  turn.edit(pool, *surging).extra = fork.id;
+  for (Worker* old : surging->workers) {
+    if (old->phase != Phase::outgoing) continue;
+    turn.edit(*old).deadline = turn.now + fork.launched_as->profile->settle;
+  }
 }
 
 }  // namespace
@@ -112,14 +127,7 @@ void handle(const Turn& turn, Worker& master, const ForkFound& event) {
   turn.emit(Track{worker.id});
   turn.report(worker, {.event = "start", .message = "was forked by its master"});
   if (slot.recycling) return seat_successor(turn, slot, worker);
-
-  for (Slot& surging : pool.forks) {
-    Worker* outgoing = surging.workers.empty() ? nullptr : surging.workers.front();
-    if (!outgoing || outgoing->phase != Phase::outgoing || surging.extra != 0) continue;
-    turn.edit(pool, surging).extra = worker.id;
-    turn.edit(*outgoing).deadline = turn.now + master.launched_as->profile->settle;
-    return;
-  }
+  note_extra(turn, worker);
 }
 
 }  // namespace coppice::core

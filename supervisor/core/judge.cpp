@@ -44,15 +44,24 @@ bool has_moved(const History& history) {
 
 // Waiting any longer would end in the kernel's kill, which is worse than an untimely signal.
 void hurry_if_doomed(const Turn& turn, Worker& worker) {
-  if (worker.phase != Phase::outgoing && worker.phase != Phase::lingering) return;
-  if (!nears_hard_limit(worker)) return;
+  if (!worker.recycle || leaves(worker.phase) || !nears_hard_limit(worker)) return;
   turn.report(worker, {.event = "warning",
                        .message = "is close to its memory.max, and is stopped without more waiting",
                        .troubling = true});
   retire(turn, worker);
 }
 
+// A reading includes swap, which the kernel allows each worker on top of its limit.
+bool is_beyond(Bytes size, std::optional<Bytes> limit, const Pool& pool, std::size_t workers) {
+  const Bytes shares = std::max<Bytes>(static_cast<Bytes>(workers), 1);
+  return limit && (size - *limit) / shares > pool.spec->memory.swap_max.value_or(0);
+}
+
 }  // namespace
+
+void judge_again(const Turn& turn, Worker& worker) {
+  if (serves(worker.phase) && !worker.verdicts.empty()) consult_rules(turn, worker, true);
+}
 
 bool nears_hard_limit(const Worker& worker) {
   if (!worker.memory_max || !worker.vitals.memory) return false;
@@ -63,10 +72,10 @@ bool nears_hard_limit(const Worker& worker) {
 
 std::optional<Bytes> pool_soft_limit(const Pool& pool) {
   const MemorySpec& memory = pool.spec->memory;
-  if (memory.pool_recycle_at || !memory.pool_max) return memory.pool_recycle_at;
-  // A lowered pool_max waits for the pool to shrink, which something has to bring about.
   const bool deferred = pool.spec->enforce && pool.memory_max != memory.pool_max;
-  return deferred ? std::optional{*memory.pool_max * 9 / 10} : std::nullopt;
+  if (!deferred || !memory.pool_max) return memory.pool_recycle_at;
+  // A lowered pool_max waits for the pool to shrink, which something has to bring about.
+  return std::min(*memory.pool_max * 9 / 10, memory.pool_recycle_at.value_or(*memory.pool_max));
 }
 
 Worker* largest_worker(Pool& pool, Phase latest) {
@@ -92,7 +101,7 @@ void handle(const Turn& turn, Worker& worker, const Sampled& event) {
     history_grew = worker.history.add(turn.now, *memory, worker.pool->spec->leak.window);
     if (history_grew && has_moved(worker.history)) turn.state.unsaved.histories.insert(worker.id);
     // Where the kernel holds this limit and counts all of the worker's pages, it is never passed.
-    if (worker.memory_max && *memory > *worker.memory_max) {
+    if (is_beyond(*memory, worker.memory_max, *worker.pool, 1)) {
       if (!worker.oom) out_of_memory(turn, worker, memory);
       return;
     }
@@ -112,7 +121,7 @@ void handle(const Turn& turn, const PoolSampled& event) {
   if (!pool.vitals.memory) return;
   const Bytes total = *pool.vitals.memory;
 
-  if (pool.memory_max && total > *pool.memory_max) {
+  if (is_beyond(total, pool.memory_max, pool, visible_slots(pool).size())) {
     Worker* largest = largest_worker(pool, Phase::stuck);
     if (largest && largest->phase < Phase::killing) out_of_memory(turn, *largest, std::nullopt);
   }

@@ -13,6 +13,9 @@ std::optional<Bytes> pool_soft_limit(const Pool& pool);
 // The worker whose exit frees most, of those in this phase or an earlier one. Never the master.
 Worker* largest_worker(Pool& pool, Phase latest);
 
+// Its verdicts were reached under limits that may have changed since.
+void judge_again(const Turn& turn, Worker& worker);
+
 void handle(const Turn& turn, Worker& worker, const Sampled& event);
 void handle(const Turn& turn, const PoolSampled& event);
 

@@ -10,6 +10,8 @@ namespace {
 constexpr Duration kill_grace = 10s;
 // What a crashed worker's descendants get, since its slot waits for them.
 constexpr Duration leftover_grace = 1s;
+// A worker may ask for any time at all, and the clock must not overflow.
+constexpr Duration longest_extension = 24h * 365;
 
 void kill_tree(const Turn& turn, Worker& worker) {
   enter(turn, worker, Phase::killing, turn.now + kill_grace);
@@ -89,12 +91,13 @@ Worker& add_worker(const Turn& turn, Pool& pool, Slot& slot, Role role, PolicySe
   worker.launched_as =
       policy == pool.policy ? pool.spec : find_spec(*turn.state.policies.at(policy), pool.name);
   worker.born = turn.now;
-  if (pool.spec->enforce && role != Role::master) worker.memory_max = pool.spec->memory.max;
+  worker.memory_max = hard_limit(*pool.spec, role);
   slot.workers.push_back(&worker);
   return turn.edit(worker);
 }
 
 void enter(const Turn& turn, Worker& worker, Phase phase, Instant deadline) {
+  if (worker.recycle && leaves(phase) && !leaves(worker.phase)) ++turn.edit(*worker.pool).recycles;
   turn.edit(worker).phase = phase;
   worker.deadline = deadline;
 }
@@ -228,8 +231,12 @@ void handle(const Turn& turn, Worker& worker, const BecameReady& /*event*/) {
 }
 
 void handle(const Turn& turn, Worker& worker, const AskedForTime& event) {
-  if (worker.phase != Phase::starting && worker.phase != Phase::draining) return;
-  if (turn.now + event.time > worker.deadline) turn.edit(worker).deadline = turn.now + event.time;
+  // With AliveFor, the deadline of a start is the moment of its success.
+  const bool awaited = worker.phase == Phase::starting &&
+                       !std::holds_alternative<AliveFor>(worker.launched_as->start.ready);
+  if (!awaited && worker.phase != Phase::draining) return;
+  const Instant asked = turn.now + std::min(event.time, longest_extension);
+  if (asked > worker.deadline) turn.edit(worker).deadline = asked;
 }
 
 void handle(const Turn& turn, Worker& worker, const SetStatus& event) {
@@ -257,15 +264,14 @@ void handle(const Turn& turn, Worker& worker, const OomKilled& event) {
 void handle(const Turn& turn, Worker& worker, const Exited& event) {
   if (worker.exit) return;
   turn.edit(worker).exit = event.exit;
-  if (worker.running) report_exit(turn, worker);
+  if (worker.running || worker.phase == Phase::starting) report_exit(turn, worker);
   if (worker.role == Role::forked) return;  // its descendants are its master's to see to
 
-  Slot& slot = turn.edit(*worker.pool, slot_of(worker));
-  slot.last_exit = event.exit;
+  record_exit(turn, worker);
   if (!leaves(worker.phase)) {
     on_loss(turn, worker, describe_exit(worker));
     const Duration timeout = worker.launched_as->stop.timeout;
-    const bool awaited = is_wanted(*worker.pool, slot);
+    const bool awaited = is_wanted(*worker.pool, slot_of(worker));
     drain(turn, worker, Phase::draining,
           turn.now + (awaited ? std::min(timeout, leftover_grace) : timeout));
   } else if (worker.phase == Phase::draining &&

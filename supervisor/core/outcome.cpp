@@ -28,8 +28,7 @@ Result<bool> prerequisites_can_come(const State& state, const Pool& pool, Verb v
 
 bool is_awaited_to_go(const Worker& worker, const Pending& pending) {
   if (pending.verb == Verb::reload) {
-    return (is_stale(worker) && !worker.pool->roll_halted) ||
-           (worker.order && worker.order->reason == Reason::policy);
+    return (is_stale(worker) && !worker.pool->roll_halted) || lags_hard_limit(worker);
   }
   return worker.id <= pending.newest &&
          (pending.verb == Verb::restart || (pending.verb == Verb::recycle && worker.order));
@@ -75,12 +74,14 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
   const Pool& pool = found->second;
   bool done = true;
   bool any_runs = false;
+  bool any_wanted = false;
   for (const auto* slots : {&pool.slots, &pool.forks}) {
     const bool numbered = slots == &visible_slots(pool);
     for (const Slot& slot : *slots) {
       if (numbered && target.slot.value_or(slot.index) != slot.index) continue;
       done = TRY(slot_is_done(pool, slot, pending)) && done;
       any_runs = any_runs || slot.state != Slot::State::stopped;
+      any_wanted = any_wanted || (!slot.forked && is_wanted(pool, slot));
     }
   }
   const bool should_run =
@@ -88,7 +89,7 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
   if (should_run && !any_runs && pool.size > 0) {
     return fail("{0} is stopped; run `coppice start {0}`", name_of(target));
   }
-  if (!done && pending.verb != Verb::stop && any_runs) {
+  if (!done && pending.verb != Verb::stop && any_wanted) {
     TRY(prerequisites_can_come(state, pool, pending.verb));
   }
   return done;

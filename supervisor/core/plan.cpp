@@ -1,5 +1,6 @@
 #include "supervisor/core/plan.h"
 
+#include <algorithm>
 #include <set>
 
 #include "policy/load.h"
@@ -8,9 +9,20 @@
 namespace coppice::core {
 namespace {
 
+std::string workers(int count) { return fmt::format("{} worker{}", count, count == 1 ? "" : "s"); }
+
 std::string count_workers(const PoolSpec& spec, int count) {
-  if (spec.profile) return "master";
-  return fmt::format("{} worker{}", count, count == 1 ? "" : "s");
+  return spec.profile ? "master" : workers(count);
+}
+
+// Of those that would otherwise stay.
+int count_too_large(const Pool& pool, const PoolSpec& after, int size) {
+  return static_cast<int>(std::ranges::count_if(occupants(pool, {}), [&](const Worker* worker) {
+    const bool stays = serves(worker->phase) && worker->launched_as->launch == after.launch &&
+                       (worker->role == Role::forked || worker->slot < size);
+    return stays &&
+           !fits_under(hard_limit(after, worker->role), worker->memory_max, worker->vitals.memory);
+  }));
 }
 
 PoolChange plan_pool(const Pool& pool, const PoolSpec& after) {
@@ -24,8 +36,15 @@ PoolChange plan_pool(const Pool& pool, const PoolSpec& after) {
   }
 
   std::vector<std::string> steps;
-  if (stale > 0)
-    steps.push_back(fmt::format("replace its {} in turn", count_workers(after, stale)));
+  if (stale > 0) {
+    steps.push_back(fmt::format("replace its {} in turn", count_workers(before, stale)));
+  }
+  if (const int large = count_too_large(pool, after, size); large > 0) {
+    steps.push_back(fmt::format("recycle {} too large for the new memory.max", workers(large)));
+  }
+  if (before.autostart != after.autostart) {
+    steps.emplace_back(after.autostart ? "start it" : "stop it");
+  }
   if (size != pool.size) {
     steps.push_back(
         fmt::format("{} from {} to {}", size > pool.size ? "grow" : "shrink", pool.size, size));

@@ -81,6 +81,17 @@ bool is_vacant(const Pool& pool) {
   return std::ranges::all_of(pool.slots, [](const Slot& slot) { return slot.workers.empty(); });
 }
 
+bool has_left(const Pool& pool) {
+  return std::ranges::all_of(pool.slots, [](const Slot& slot) {
+    return std::ranges::count(slot.workers, Phase::stuck, &Worker::phase) ==
+           std::ssize(slot.workers);
+  });
+}
+
+bool comes_after(const Pool& later, const Pool& earlier) {
+  return std::ranges::find(later.spec->after, earlier.name) != later.spec->after.end();
+}
+
 bool has_succeeded(const Pool& pool, const Slot& slot) {
   const auto& codes = pool.spec->success_codes;
   return slot.last_exit && slot.last_exit->kind == Exit::Kind::exited &&
@@ -109,6 +120,20 @@ const Pool* awaited_pool(const State& state, const Pool& pool) {
 std::optional<Bytes> soft_limit(const Worker& worker) {
   const PoolSpec& spec = *worker.pool->spec;
   return worker.role == Role::master ? spec.master.recycle_at : spec.memory.recycle_at;
+}
+
+std::optional<Bytes> hard_limit(const PoolSpec& spec, Role role) {
+  return spec.enforce && role != Role::master ? spec.memory.max : std::nullopt;
+}
+
+bool lags_hard_limit(const Worker& worker) {
+  return worker.memory_max != hard_limit(*worker.pool->spec, worker.role);
+}
+
+bool fits_under(std::optional<Bytes> limit, std::optional<Bytes> in_force,
+                std::optional<Bytes> size) {
+  if (!limit || (in_force && *in_force <= *limit)) return true;
+  return size && *size <= *limit * 9 / 10;  // an unknown size may be any size
 }
 
 Bytes would_free(const Worker& worker) {

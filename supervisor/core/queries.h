@@ -27,6 +27,9 @@ bool is_stale(const Worker& worker);
 bool is_wanted(const Pool& pool, const Slot& slot);
 bool is_serving(const Slot& slot);
 bool is_vacant(const Pool& pool);
+// Vacant but for what has outlived SIGKILL.
+bool has_left(const Pool& pool);
+bool comes_after(const Pool& later, const Pool& earlier);
 bool has_succeeded(const Pool& pool, const Slot& slot);
 // Every slot that should serve does, or has done its job; so the pools after it may start.
 bool is_up(const Pool& pool);
@@ -34,6 +37,12 @@ bool is_up(const Pool& pool);
 const Pool* awaited_pool(const State& state, const Pool& pool);
 
 std::optional<Bytes> soft_limit(const Worker& worker);
+// The memory.max that the policy asks for. The one in force may lag behind it.
+std::optional<Bytes> hard_limit(const PoolSpec& spec, Role role);
+bool lags_hard_limit(const Worker& worker);
+// Whether a new hard limit can be set without the kernel killing at once what is under it.
+bool fits_under(std::optional<Bytes> limit, std::optional<Bytes> in_force,
+                std::optional<Bytes> size);
 // What a worker's exit would give back.
 Bytes would_free(const Worker& worker);
 Subject subject_of(const Worker& worker, bool history_grew = false);

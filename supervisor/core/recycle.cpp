@@ -20,15 +20,14 @@ bool has_room_for_surge(const State& state, const Worker& worker) {
 bool may_surge(const Worker& worker) {
   const PoolSpec& spec = *worker.pool->spec;
   if (spec.recycle.surge == 0) return false;
-  if (worker.role == Role::forked) return worker.launched_as->profile->surge.has_value();
-  return worker.role == Role::own && !spec.profile;
+  if (worker.role != Role::forked) return worker.role == Role::own && !spec.profile;
+  return worker.launched_as->profile->surge && is_serving(worker.pool->slots.front());
 }
 
 void begin_recycle(const Turn& turn, Worker& worker, Cause cause) {
   Slot& slot = turn.edit(*worker.pool, slot_of(worker));
   slot.recycling = true;
   slot.newest_at_recycle = turn.state.newest_worker;
-  ++worker.pool->recycles;
   turn.report(worker, {.event = "recycle",
                        .message = cause.message,
                        .reason = cause.reason,
@@ -53,12 +52,11 @@ void replace(const Turn& turn, Worker& worker) {
   if (worker.role == Role::own) return enter(turn, worker, Phase::outgoing, never);
   const Profile& profile = *worker.launched_as->profile;
   enter(turn, worker, Phase::outgoing, turn.now + profile.successor_timeout);
+  turn.edit(*worker.pool, slot_of(worker)).surged = true;
   turn.emit(Nudge{worker.master, profile.surge->grow});
 }
 
 void abandon_recycle(const Turn& turn, Worker& worker, const std::string& why) {
-  Pool& pool = turn.edit(*worker.pool);
-  --pool.recycles;
   turn.report(worker, {.event = "recycle_failed",
                        .message = "stays, because its replacement " + why,
                        .reason = worker.recycle->reason,

@@ -1,5 +1,6 @@
 #include "supervisor/core/reload.h"
 
+#include "supervisor/core/judge.h"
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/plan.h"
 #include "supervisor/core/slots.h"
@@ -11,13 +12,6 @@ Slot::State initial_state(const PoolSpec& spec) {
   return spec.autostart ? Slot::State::open : Slot::State::stopped;
 }
 
-// The kernel would kill at once what does not fit. An unknown size may be any size.
-bool fits_under(std::optional<Bytes> limit, std::optional<Bytes> in_force,
-                std::optional<Bytes> size) {
-  if (!limit || (in_force && *in_force <= *limit)) return true;
-  return size && *size <= *limit * 9 / 10;
-}
-
 void move_worker_on(const Turn& turn, Worker& worker) {
   const Pool& pool = *turn.edit(worker).pool;
   const PoolSpec& spec = *pool.spec;
@@ -25,15 +19,12 @@ void move_worker_on(const Turn& turn, Worker& worker) {
     worker.policy = pool.policy;
     worker.launched_as = pool.spec;
   }
-  if (worker.order && worker.order->reason == Reason::policy) worker.order.reset();
-  if (worker.role == Role::master) return;
-  const std::optional<Bytes> max = spec.enforce ? spec.memory.max : std::nullopt;
+  // One that does not fit keeps its old limit, and the arbiter replaces it for that.
+  const std::optional<Bytes> max = hard_limit(spec, worker.role);
   if (!worker.running || fits_under(max, worker.memory_max, worker.vitals.memory)) {
     worker.memory_max = max;
-  } else if (!worker.order) {
-    worker.order = Cause{Reason::policy, fmt::format("is too large for its new memory.max of {}",
-                                                     format_bytes(*max))};
   }
+  judge_again(turn, worker);
 }
 
 void begin_roll(const Turn& turn, Pool& pool, PolicySerial previous) {
@@ -67,12 +58,17 @@ void update_pool(const Turn& turn, Pool& pool, std::shared_ptr<const PoolSpec> s
       find_spec(*turn.state.policies.at(pool.fallback), pool.name)->launch == after.launch) {
     pool.fallback = 0;
   }
-  if (before->memory != after.memory || before->master != after.master) pool.futility = {};
+  if (before->memory != after.memory || before->master != after.master) {
+    pool.futility = {};
+    pool.over_since = never;
+  }
 
   // Otherwise an operator's `scale` and `stop` last.
   const bool resized = was_removed || before->workers != after.workers ||
                        (before->profile == nullptr) != (after.profile == nullptr);
-  if (resized) resize(turn, pool, after.workers, initial_state(after));
+  const bool runs =
+      std::ranges::any_of(pool.slots, [&](const Slot& slot) { return is_wanted(pool, slot); });
+  if (resized) resize(turn, pool, after.workers, runs ? Slot::State::open : initial_state(after));
   if (before->autostart != after.autostart || (resized && after.autostart)) {
     follow_autostart(turn, pool);
   }
@@ -127,7 +123,7 @@ void handle(const Turn& turn, const PolicyApplied& event) {
     if (is_removed(state, pool)) turn.edit(pool).size = 0;
   }
   if (event.id != 0) state.pending.push_back(std::move(pending));
-  state.unsettled.emplace();  // so that it is answered even if there is no pool
+  turn.stir();
 }
 
 void settle_policy_change(const Turn& turn, Pool& pool) {

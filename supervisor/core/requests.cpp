@@ -131,7 +131,7 @@ void handle(const Turn& turn, const Requested& request) {
   if (!request.waits) return turn.emit(Reply{request.id, "accepted"});
   turn.state.pending.push_back(
       {request.id, request.verb, std::move(*targets), turn.state.newest_worker});
-  turn.state.unsettled.emplace();  // so that it is looked at even if it changed nothing
+  turn.stir();
 }
 
 void handle(const Turn& turn, const RequestAbandoned& event) {

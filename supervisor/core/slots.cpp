@@ -14,10 +14,9 @@ constexpr Duration good_run = 10s;
 
 bool must_outlast_others(const State& state, const Pool& pool) {
   return std::ranges::any_of(state.pools, [&](const auto& entry) {
-    const auto& after = entry.second.spec->after;
+    const Pool& other = entry.second;
     // A removed pool's order is from another policy, with which ours might form a cycle.
-    return std::ranges::find(after, pool.name) != after.end() && !is_removed(state, entry.second) &&
-           !is_vacant(entry.second);
+    return comes_after(other, pool) && !is_removed(state, other) && !has_left(other);
   });
 }
 
@@ -46,6 +45,12 @@ void launch_worker(const Turn& turn, Pool& pool, Slot& slot) {
 void empty_slot(const Turn& turn, Pool& pool, Slot& slot) {
   for (Worker* worker : slot.workers) retire(turn, *worker);
   if (slot.recycling) turn.edit(pool, slot).recycling = false;
+}
+
+// The back-off is kept: an old worker's good run says nothing of its failing replacements.
+void forgive_failures(const Turn& turn, Pool& pool, Slot& slot) {
+  if (slot.failures == 0 || slot.state != Slot::State::open || !is_serving(slot)) return;
+  if (turn.reached(pool, occupant(slot)->ready + good_run)) turn.edit(pool, slot).failures = 0;
 }
 
 void end_if_essential(const Turn& turn, const Pool& pool) {
@@ -147,6 +152,7 @@ void settle_slots(const Turn& turn, Pool& pool) {
         slot.workers.front()->phase == Phase::serving) {
       end_recycle(turn, pool, slot);
     }
+    forgive_failures(turn, pool, slot);
     if (cleared && needs_worker(slot) && may_start-- > 0) launch_worker(turn, pool, slot);
   }
   while (std::ssize(pool.slots) > pool.size && pool.slots.back().workers.empty()) {
@@ -157,10 +163,24 @@ void settle_slots(const Turn& turn, Pool& pool) {
 
 void on_ready(const Turn& turn, Worker& worker) {
   watch_start_times(turn, worker);
+  Slot& slot = slot_of(worker);
+  if (!slot.reason.empty() && is_wanted(*worker.pool, slot)) {
+    turn.edit(*worker.pool, slot).reason.clear();
+  }
   if (Worker* replaced = other_in_slot(worker)) {
-    reopen(turn, *worker.pool, slot_of(worker));
+    turn.edit(*worker.pool, slot).next_backoff = 0s;
+    slot.failures = 0;
     retire(turn, *replaced);
   }
+}
+
+void record_exit(const Turn& turn, Worker& worker) {
+  Slot& slot = turn.edit(*worker.pool, slot_of(worker));
+  const bool given_up = slot.state == Slot::State::finished;
+  if (given_up && slot.last_exit) return;
+  slot.last_exit = worker.exit;
+  // It had failed already, however politely it then left.
+  if (given_up && has_succeeded(*worker.pool, slot)) slot.last_exit = Exit{};
 }
 
 void on_loss(const Turn& turn, Worker& worker, const std::string& why) {
@@ -184,6 +204,7 @@ void on_loss(const Turn& turn, Worker& worker, const std::string& why) {
   }
   if (ends) {
     slot.state = Slot::State::finished;
+    slot.last_exit = worker.exit;
     return;
   }
   if (other) abandon_recycle(turn, *other, why);
@@ -197,6 +218,7 @@ void on_oom(const Turn& turn, Worker& worker, const std::string& why) {
   const bool covered = other && serves(other->phase);
   if (pool.spec->memory.on_oom == MemorySpec::OnOom::hold && !covered && is_wanted(pool, slot)) {
     hold(turn, worker, slot, why);
+    halt_roll(turn, worker, name_of(worker) + " " + why);
   } else if (!leaves(worker.phase)) {
     on_loss(turn, worker, why);
   }
@@ -217,6 +239,7 @@ void hold(const Turn& turn, Worker& worker, Slot& slot, const std::string& why) 
 void handle(const Turn& turn, const ShutdownAsked& /*event*/) {
   turn.edit_supervisor().shutting_down = true;
   for (const auto& [name, pool] : turn.state.pools) turn.unsettle(pool);
+  turn.stir();
 }
 
 }  // namespace coppice::core

@@ -12,6 +12,7 @@ void reopen(const Turn& turn, Pool& pool, Slot& slot);
 void settle_slots(const Turn& turn, Pool& pool);
 
 void on_ready(const Turn& turn, Worker& worker);
+void record_exit(const Turn& turn, Worker& worker);
 // It has ended or failed unasked. `why` continues a sentence that starts with its name.
 void on_loss(const Turn& turn, Worker& worker, const std::string& why);
 void on_oom(const Turn& turn, Worker& worker, const std::string& why);

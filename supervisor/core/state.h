@@ -92,14 +92,14 @@ struct SlotRecord {
   int index = 0;
   bool forked = false;
   State state = State::open;
-  Instant until =
-      never;  // a back-off's end; for a forked slot, the end of the wait for a successor
+  Instant until = never;  // the end of a back-off, or of a forked slot's wait for a successor
   Duration next_backoff{};
-  int failures = 0;     // in a row
+  int failures = 0;     // since one of its workers last had a good run
   int short_lives = 0;  // workers in a row that were over the memory limit while young
   bool recycling = false;
   WorkerId newest_at_recycle = 0;  // a fork with a later id may be the successor
-  WorkerId extra = 0;              // the fork that a master added for a surge
+  bool surged = false;             // its master has been asked for an extra fork
+  WorkerId extra = 0;              // and this is the one that came
   std::string reason;              // why it is down
   std::optional<Exit> last_exit;
   bool operator==(const SlotRecord&) const = default;
@@ -128,7 +128,7 @@ struct PoolRecord {
   bool cleared = false;             // the pools in `after` have been ready
   std::optional<Bytes> memory_max;  // in force
   Futility futility;
-  std::uint64_t recycles = 0;
+  std::uint64_t recycles = 0;  // counted when the old worker leaves, so that it never falls
   std::uint64_t crashes = 0;
   std::uint64_t ooms = 0;
   bool operator==(const PoolRecord&) const = default;
@@ -154,6 +154,7 @@ struct Pool : PoolRecord {
   double leak_growth = 0;           // of all its workers, in bytes a second
   StartTrend starts;
   bool up = false;  // as last told to the pools that come after it
+  Instant settled;
   Instant deadline = never;
 };
 

@@ -17,6 +17,8 @@ struct Turn {
 
   void emit(Effect effect) const { effects.push_back(std::move(effect)); }
   void unsettle(const Pool& pool) const { state.unsettled.insert(pool.name); }
+  // Has requests and the shutdown looked at again, even if no pool has changed.
+  void stir() const { state.unsettled.emplace(); }
 
   // A record is changed only through edit(), which is how the snapshot learns of it.
   Pool& edit(Pool& pool) const {
