@@ -22,8 +22,25 @@ std::span<const CatalogEntry> command_catalog() {
       // Topic::supervise: commands that run programs.
 
       // Topic::observe: commands that ask a running supervisor.
+      COMMAND(status, observe),
+      COMMAND(explain, observe),
+      COMMAND(events, observe),
+      COMMAND(logs, observe),
+      COMMAND(history, observe),
+      COMMAND(metrics, observe),
+      COMMAND(wait, observe),
 
       // Topic::control: commands that change a running supervisor.
+      COMMAND(start, control),
+      COMMAND(stop, control),
+      COMMAND(restart, control),
+      COMMAND(recycle, control),
+      COMMAND(scale, control),
+      COMMAND(signal, control),
+      COMMAND(capture, control),
+      COMMAND(reload, control),
+      COMMAND(upgrade, control),
+      COMMAND(shutdown, control),
 
       // Topic::prepare: commands that work on policies and hosts.
 

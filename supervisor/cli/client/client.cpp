@@ -1,0 +1,120 @@
+// Asks a running supervisor, with the patience and the second tries that each request allows.
+#include "supervisor/cli/client/client.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "policy/text.h"
+#include "policy/values.h"
+#include "supervisor/cli/client/locate.h"
+#include "supervisor/cli/client/progress.h"
+#include "supervisor/os/clock.h"
+#include "supervisor/os/sockets.h"
+
+namespace coppice::cli {
+namespace {
+
+constexpr Duration prompt_answer_time = 30s;
+constexpr Duration retry_pause = 25ms;
+constexpr Duration exit_time = 2s;
+// A request that kills the daemon must not do so for ever.
+constexpr int most_cut_offs = 5;
+
+std::string status_hint(const Request& request) {
+  return request.target ? fmt::format("`coppice status {}`", *request.target) : "`coppice status`";
+}
+
+}  // namespace
+
+Json Request::json() const {
+  Json::Fields all = fields;
+  all.emplace_back("command", std::string{command});
+  if (target) all.emplace_back("target", *target);
+  return Json::object(all);
+}
+
+Result<Client> Client::from(const Arguments& arguments) {
+  Client client;
+  if (const auto given = arguments.last("timeout")) {
+    const Result<Duration> time = parse_duration(*given);
+    if (!time) return fail(Fault::invalid, "--timeout: {}", time.error().message);
+    if (*time <= 0s) return fail(Fault::invalid, "--timeout leaves no time; write one such as 30s");
+    client.timeout_ = *time;
+  }
+  client.socket_ = TRY(locate_socket(arguments));
+  return client;
+}
+
+Instant Client::deadline(Pace pace) const {
+  if (!timeout_ && pace == Pace::slow) return never;
+  return os::now() + timeout_.value_or(prompt_answer_time);
+}
+
+Result<Client::Stream> Client::exchange(const Request& request, Pace pace, Instant until) const {
+  Connection connection = TRY(Connection::open(socket_, request.json()));
+  Progress progress{socket_, request};
+  do {
+    const Instant pause = pace == Pace::slow ? progress.next_frame() : never;
+    if (const std::optional<Json> reply = TRY(connection.read(std::min(until, pause)))) {
+      return Stream{TRY(result_of(*reply)), std::move(connection)};
+    }
+    if (pause < until) progress.draw();
+  } while (os::now() < until);
+  return Failure{
+      Error{.message = fmt::format("the supervisor at {} gave no answer in {}", socket_,
+                                   format_duration(timeout_.value_or(prompt_answer_time))),
+            .os_code = ETIMEDOUT}};
+}
+
+// The keeper holds the listening socket, so a new connection waits there for the next daemon.
+Result<Client::Stream> Client::insist(const Request& request, Pace pace, Instant until) const {
+  for (int cut_offs = 0;;) {
+    Result<Stream> answer = exchange(request, pace, until);
+    if (answer || !is_cut_off(answer.error()) || ++cut_offs == most_cut_offs) return answer;
+    std::this_thread::sleep_for(retry_pause);
+  }
+}
+
+Result<Json> Client::ask(const Request& request) const { return TRY(subscribe(request)).result; }
+
+Result<Client::Stream> Client::subscribe(const Request& request) const {
+  return insist(request, Pace::prompt, deadline(Pace::prompt));
+}
+
+Result<Json> Client::await(const Request& request) const {
+  const Instant until = deadline(Pace::slow);
+  Result<Stream> answer = insist(request, Pace::slow, until);
+  while (!answer && is_absent(answer.error()) && timeout_ && os::now() < until) {
+    std::this_thread::sleep_for(retry_pause);
+    answer = insist(request, Pace::slow, until);
+  }
+  if (!answer && answer.error().os_code == ETIMEDOUT) {
+    return fail("{} is not ready after {}; see {}", request.target.value_or("a pool"),
+                format_duration(*timeout_), status_hint(request));
+  }
+  return TRY(std::move(answer)).result;
+}
+
+Result<Json> Client::order(const Request& request) const {
+  Result<Stream> answer = exchange(request, Pace::slow, deadline(Pace::slow));
+  if (!answer && is_cut_off(answer.error())) {
+    return fail(
+        "the supervisor went away before it answered, so it is not known whether `{}` was carried "
+        "out; see {} and `coppice events`",
+        request.command, status_hint(request));
+  }
+  if (!answer && answer.error().os_code == ETIMEDOUT) {
+    return fail("`{}` has not finished after {}, and was not called off; see {}", request.command,
+                format_duration(*timeout_), status_hint(request));
+  }
+  return TRY(std::move(answer)).result;
+}
+
+void Client::see_off() const {
+  const Instant until = os::now() + exit_time;
+  while (os::now() < until && os::start_connecting({.path = socket_})) {
+    std::this_thread::sleep_for(retry_pause);
+  }
+}
+
+}  // namespace coppice::cli

@@ -1,0 +1,54 @@
+// Asks a running supervisor, with the patience and the second tries that each request allows.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "supervisor/cli/client/connection.h"
+#include "supervisor/cli/command.h"
+
+namespace coppice::cli {
+
+struct Request {
+  std::string_view command;
+  std::optional<std::string> target;
+  Json::Fields fields;
+
+  Json json() const;
+};
+
+class Client {
+ public:
+  // An answer, and the connection on which more may follow.
+  struct Stream {
+    Json result;
+    Connection rest;
+  };
+
+  // Reads --socket, -c and --timeout.
+  static Result<Client> from(const Arguments& arguments);
+
+  // For a request that changes nothing, and so is repeated if the daemon dies under it.
+  Result<Json> ask(const Request& request) const;
+  Result<Stream> subscribe(const Request& request) const;
+  // The same, for one that may take long. With --timeout the supervisor need not be up yet.
+  Result<Json> await(const Request& request) const;
+  // For a request that changes something, and so is sent once.
+  Result<Json> order(const Request& request) const;
+
+  // Returns when nothing listens any more, so that another supervisor can start at once.
+  void see_off() const;
+  const std::string& socket() const { return socket_; }
+
+ private:
+  enum class Pace { prompt, slow };
+
+  Instant deadline(Pace pace) const;
+  Result<Stream> exchange(const Request& request, Pace pace, Instant until) const;
+  Result<Stream> insist(const Request& request, Pace pace, Instant until) const;
+
+  std::string socket_;
+  std::optional<Duration> timeout_;
+};
+
+}  // namespace coppice::cli

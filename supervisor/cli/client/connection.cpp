@@ -1,0 +1,102 @@
+// One request on the control socket, and the lines that answer it.
+#include "supervisor/cli/client/connection.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/sockets.h"
+
+namespace coppice::cli {
+namespace {
+
+constexpr Bytes longest_reply = 256 * mib;
+
+Failure unreachable(const std::string& socket, Error error) {
+  if (is_absent(error)) {
+    error.fault = Fault::not_found;
+    error.message = fmt::format(
+        "no supervisor is at {}; start one with `coppice run`, or name yours with --socket or -c",
+        socket);
+  } else if (error.os_code == EACCES) {
+    error.fault = Fault::denied;
+    error.message = fmt::format(
+        "you may not use {}; run this as its owner, or join the policy's control_group or "
+        "read_group",
+        socket);
+  }
+  return Failure{std::move(error)};
+}
+
+Fault fault_named(std::string_view code) {
+  if (code == "invalid") return Fault::invalid;
+  if (code == "not_found") return Fault::not_found;
+  return code == "denied" ? Fault::denied : Fault::failed;
+}
+
+}  // namespace
+
+Result<Connection> Connection::open(const std::string& socket, const Json& request) {
+  Result<os::Fd> connected = os::start_connecting({.path = socket});
+  if (!connected) return unreachable(socket, connected.error());
+  Connection connection;
+  connection.socket_ = std::move(*connected);
+  // A request fits in an empty socket's buffer. If it is refused, the reason is there to be read.
+  const std::string line = request.line();
+  if (::send(connection.fd(), line.data(), line.size(), MSG_NOSIGNAL) != std::ssize(line)) {
+    ::shutdown(connection.fd(), SHUT_WR);
+  }
+  return connection;
+}
+
+Result<std::optional<Json>> Connection::read(Instant deadline) {
+  std::array<char, 64 * kib> buffer;
+  std::size_t end = 0;
+  while ((end = received_.find('\n', scanned_)) == std::string::npos) {
+    received_.erase(0, std::exchange(start_, 0));
+    scanned_ = received_.size();
+    if (std::ssize(received_) > longest_reply) {
+      return fail("the reply is larger than the limit of {}", format_bytes(longest_reply));
+    }
+    pollfd readable{.fd = fd(), .events = POLLIN};
+    if (::poll(&readable, 1, milliseconds_until(deadline)) == 0) return std::nullopt;
+    const ssize_t count = ::recv(fd(), buffer.data(), buffer.size(), 0);
+    if (count == 0) return os::failure_from(ECONNRESET, "the supervisor did not answer");
+    if (count > 0) {
+      received_.append(buffer.data(), static_cast<std::size_t>(count));
+    } else if (errno != EAGAIN && errno != EINTR) {
+      return os::failure("the supervisor did not answer");
+    }
+  }
+  const Json message = Json::parse(std::string_view{received_}.substr(start_, end - start_));
+  start_ = scanned_ = end + 1;
+  return message;
+}
+
+bool is_absent(const Error& error) {
+  return error.os_code == ENOENT || error.os_code == ENOTDIR || error.os_code == ECONNREFUSED;
+}
+
+bool is_cut_off(const Error& error) { return error.os_code == ECONNRESET; }
+
+Result<Json> result_of(const Json& reply) {
+  if (reply["ok"].is_true()) return reply["result"];
+  const Json error = reply["error"];
+  if (!error["message"]) {
+    return fail("the answer is not Coppice's; check that this is its control socket");
+  }
+  return fail(fault_named(error["code"].text()), "{}", error["message"].raw_text());
+}
+
+int milliseconds_until(Instant deadline) {
+  if (deadline == never) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - os::now());
+  return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT_MAX));
+}
+
+}  // namespace coppice::cli

@@ -1,0 +1,99 @@
+// Finds the control socket that a command line means.
+#include "supervisor/cli/client/locate.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "policy/load.h"
+#include "policy/text.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/host.h"
+
+namespace coppice::cli {
+namespace {
+
+constexpr const char* default_policy_path = "/etc/coppice/coppice.toml";
+
+// `"supervisor" . socket` is supervisor.socket.
+std::string bare_key(std::string_view written) {
+  std::string key{written};
+  std::erase_if(key, [](char letter) {
+    return std::string_view{" \t\r\"'[]"}.find(letter) != std::string_view::npos;
+  });
+  return key;
+}
+
+// The line that sets the socket, as a policy of its own in which it has the same line number. A
+// slip in the key or its table still counts, so that a command never goes to the default socket,
+// and to some other supervisor, by mistake.
+std::optional<std::string> isolate_socket_setting(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::string table;
+  std::string_view open_quotes;
+  std::size_t above = 0;
+  for (const std::string_view whole : split(text, '\n')) {
+    const std::string_view line = trim(whole);
+    const std::size_t number = above++;
+    if (line.starts_with('#')) continue;
+    const bool in_pool = table.starts_with("pool") || table.starts_with("defaults");
+    const bool quoted = !open_quotes.empty();
+    for (const std::string_view quotes : {R"(""")", "'''"}) {
+      if (line.find(quotes) == line.npos || line.find(quotes) != line.rfind(quotes)) continue;
+      if (!quoted || quotes == open_quotes) open_quotes = quoted ? "" : quotes;
+    }
+    if (line.starts_with('[')) {
+      const std::string named = bare_key(line.substr(0, line.find_first_of("]#")));
+      if (!quoted || named == "supervisor") table = named;
+      continue;
+    }
+    if (in_pool) continue;
+    const std::string key = bare_key(line.substr(0, line.find_first_of("=:")));
+    const bool whole_table = key == "supervisor" && line.find("socket") != line.npos;
+    if (whole_table || key == "supervisor.socket") return std::string(number, '\n').append(whole);
+    if (!nearest(key, {"socket"})) continue;
+    return (std::string(std::max<std::size_t>(number, 1) - 1, '\n') + "[supervisor]\n")
+        .append(whole);
+  }
+  return std::nullopt;
+}
+
+Result<std::string> socket_in_file(const std::string& path) {
+  std::array<char, PATH_MAX> here{};
+  if (!path.starts_with('/') && ::getcwd(here.data(), here.size()) == nullptr) {
+    return os::failure("cannot find {} from the current folder", path);
+  }
+  Result<std::string> text = os::read_file(path);
+  if (!text) text.error().fault = Fault::invalid;
+  return socket_in_policy(TRY(std::move(text)), resolve_path(path, here.data()),
+                          os::default_socket());
+}
+
+}  // namespace
+
+Result<std::string> socket_in_policy(std::string_view text, const std::string& path,
+                                     const std::string& otherwise) {
+  const std::optional<std::string> setting = isolate_socket_setting(text);
+  if (!setting) return otherwise;
+  const LoadContext alone{
+      .host = {.default_socket = otherwise},
+      .read = [&](const std::string&) -> Result<std::string> { return *setting + '\n'; },
+      .list = [](const std::string&) -> Result<std::vector<std::string>> { return {}; }};
+  return TRY(load_policy(path, alone)).supervisor.socket;
+}
+
+Result<std::string> locate_socket(const Arguments& arguments) {
+  if (const auto given = arguments.last("socket")) {
+    if (given->empty()) return fail(Fault::invalid, "--socket is empty; give it a path");
+    return *given;
+  }
+  if (const auto file = arguments.last("config")) return socket_in_file(*file);
+  const char* inherited = std::getenv("COPPICE_SOCKET");
+  if (inherited != nullptr && *inherited != '\0') return inherited;
+  if (::access(default_policy_path, R_OK) == 0) return socket_in_file(default_policy_path);
+  return os::default_socket();
+}
+
+}  // namespace coppice::cli

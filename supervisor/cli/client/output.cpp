@@ -1,0 +1,59 @@
+// Where a command's output goes, and what that place can show.
+#include "supervisor/cli/client/output.h"
+
+#include <sys/ioctl.h>
+
+#include <cstdlib>
+#include <tuple>
+
+#include "policy/text.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::cli {
+namespace {
+
+std::string_view variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool locale_is_unicode() {
+  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    const std::string locale = lower_case(variable_or_empty(name));
+    if (!locale.empty()) return locale.find("utf") != std::string::npos;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_capable_terminal(int fd) {
+  return ::isatty(fd) == 1 && variable_or_empty("TERM") != "dumb";
+}
+
+view::Look look_of(int fd) {
+  view::Look look{.unicode = locale_is_unicode()};
+  if (!is_capable_terminal(fd)) return look;
+  winsize size{};
+  ::ioctl(fd, TIOCGWINSZ, &size);
+  // A serial line, or a container's new terminal, has a size of zero.
+  look.columns = size.ws_col > 0 ? size.ws_col : 80;
+  look.rows = size.ws_row > 0 ? size.ws_row : 24;
+  look.colour = variable_or_empty("NO_COLOR").empty();
+  return look;
+}
+
+Result<int> print_text(std::string_view text, int status) {
+  TRY(os::write_all(STDOUT_FILENO, text));
+  return status;
+}
+
+Result<int> print_lines(const view::Lines& lines, int status) {
+  return print_text(view::paint(lines, look_of(STDOUT_FILENO)), status);
+}
+
+void remark(std::string_view sentence) {
+  std::ignore = os::write_all(STDERR_FILENO, fmt::format("coppice: {}\n", printable(sentence)));
+}
+
+}  // namespace coppice::cli

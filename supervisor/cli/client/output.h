@@ -1,0 +1,21 @@
+// Where a command's output goes, and what that place can show.
+#pragma once
+
+#include <string_view>
+
+#include "policy/error.h"
+#include "supervisor/cli/view/line.h"
+
+namespace coppice::cli {
+
+// One that can move its cursor.
+bool is_capable_terminal(int fd);
+view::Look look_of(int fd);
+
+// To stdout. They return the exit status that they are given.
+Result<int> print_text(std::string_view text, int status = 0);
+Result<int> print_lines(const view::Lines& lines, int status = 0);
+// To stderr, so that it does not spoil what a script reads.
+void remark(std::string_view sentence);
+
+}  // namespace coppice::cli

@@ -1,0 +1,99 @@
+// The protocol's values, as a person reads them.
+#include "supervisor/cli/view/cells.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <utility>
+
+#include "policy/units.h"
+
+namespace coppice::cli::view {
+namespace {
+
+Ink ink_of_word(std::string_view word) {
+  constexpr std::array<std::pair<Ink, std::string_view>, 5> words{{
+      {Ink::good, " running ready healthy add "},
+      {Ink::accent, " starting draining waiting recycle roll update "},
+      {Ink::warning, " degraded backoff warn warning leak would_recycle futile kill killing "},
+      {Ink::bad, " held hold stuck oom start_failed recycle_failed remove "},
+      {Ink::dim, " stopped exited off undecided none "},
+  }};
+  const std::string whole = fmt::format(" {} ", word);
+  for (const auto& [ink, listed] : words) {
+    if (listed.find(whole) != std::string_view::npos) return ink;
+  }
+  return Ink::plain;
+}
+
+Json first_limit(const Json& pool, std::string_view graceful, std::string_view hard) {
+  const Json limits = pool["limits"];
+  return limits[graceful] ? limits[graceful] : limits[hard];
+}
+
+}  // namespace
+
+Line count_cell(const Json& number) {
+  const auto value = number.integer();
+  return value ? std::to_string(*value) : "";
+}
+
+Line bytes_cell(const Json& bytes) {
+  const auto value = bytes.integer();
+  return value ? format_bytes(*value) : "";
+}
+
+Line cores_cell(const Json& cores) {
+  const auto value = cores.number();
+  return value ? format_cores(*value) : "";
+}
+
+Line time_cell(const Json& seconds) {
+  constexpr double century = 100.0 * 365 * 86400;
+  const auto value = seconds.number();
+  if (!value || *value > century) return {};
+  return format_duration(std::chrono::floor<std::chrono::seconds>(from_seconds(*value)));
+}
+
+Line rate_cell(const Json& bytes_per_second) {
+  const double value = bytes_per_second.number().value_or(0);
+  return value > 0 ? Line{"+" + format_rate(value), Ink::warning} : Line{};
+}
+
+Line throttled_cell(const Json& share) {
+  const double value = share.number().value_or(0);
+  return value >= 0.005 ? Line{fmt::format("{:.0f}%", value * 100), Ink::warning} : Line{};
+}
+
+Line word_cell(const Json& word) {
+  const std::string text = word.text();
+  return {text, ink_of_word(text)};
+}
+
+Json worker_limit(const Json& pool) { return first_limit(pool, "recycle_at", "max"); }
+Json pool_limit(const Json& pool) { return first_limit(pool, "pool_recycle_at", "pool_max"); }
+
+std::optional<double> share_of(const Json& memory, const Json& limit) {
+  if (!memory.number() || limit.number().value_or(0) <= 0) return std::nullopt;
+  return *memory.number() / *limit.number();
+}
+
+Ink ink_of_share(double share) {
+  if (share >= 0.9) return Ink::bad;
+  return share >= 0.75 ? Ink::warning : Ink::good;
+}
+
+Line share_cell(std::optional<double> share) {
+  return share ? Line{fmt::format("{:.0f}%", *share * 100), ink_of_share(*share)} : Line{};
+}
+
+std::string target_name(const Json& pool, const Json& slot) {
+  const auto index = slot.integer();
+  return index ? fmt::format("{}:{}", pool.text(), *index) : pool.text();
+}
+
+std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+}  // namespace coppice::cli::view

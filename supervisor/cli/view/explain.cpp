@@ -1,0 +1,64 @@
+// An explanation, for people.
+#include "supervisor/cli/view/explain.h"
+
+#include "supervisor/cli/view/cells.h"
+#include "supervisor/cli/view/chart.h"
+#include "supervisor/cli/view/events.h"
+
+namespace coppice::cli::view {
+namespace {
+
+Line worker_heading(const Json& worker) {
+  const std::string name = target_name(worker["pool"], worker["slot"]);
+  Line line = Line{worker["slot"] ? name : name + " (master)", Ink::bold} + "  " +
+              word_cell(worker["state"]);
+  if (worker["pid"]) line += ", pid " + count_cell(worker["pid"]);
+  if (!worker["memory_bytes"]) return line;
+  line += ", " + bytes_cell(worker["memory_bytes"]);
+  const auto share = share_of(worker["memory_bytes"], worker["limit_bytes"]);
+  if (!share) return line + ", no memory limit";
+  return line + " of " + bytes_cell(worker["limit_bytes"]) + " (" + share_cell(share) + ")";
+}
+
+Line padded(const Line& line, int width) { return line + blank(width - line.width()) + " "; }
+
+Lines worker_section(const Json& worker, const Look& look) {
+  Lines lines{worker_heading(worker)};
+  for (const Json& rule : worker["rules"].items()) {
+    const Line label = "  " + padded(rule["rule"].text(), 7);
+    const Line verdict = word_cell(rule["verdict"]);
+    const std::string message = rule["message"].text();
+    append(lines, message.empty() ? Lines{label + verdict}
+                                  : hanging(label + padded(verdict, 10), message, look.columns));
+  }
+  for (const char* key : {"reason", "postponed"}) {
+    if (!worker[key]) continue;
+    append(lines, hanging("  " + Line{key, Ink::warning} + ": ", worker[key].text(), look.columns));
+  }
+  const Lines picture = chart(read_points(worker["points"]), worker["limit_bytes"].number(), look);
+  if (!picture.empty()) lines.emplace_back();
+  append(lines, picture);
+  return lines;
+}
+
+}  // namespace
+
+Lines explain_page(const Json& explanation, const Look& look) {
+  Lines page;
+  const auto add_section = [&](const Lines& section) {
+    if (!page.empty()) page.emplace_back();
+    append(page, section);
+  };
+  for (const Json& worker : explanation["workers"].items())
+    add_section(worker_section(worker, look));
+  if (page.empty()) add_section({"There is no worker."});
+  for (const Json& note : explanation["notes"].items()) {
+    add_section(hanging({"note: ", Ink::warning}, note.text(), look.columns));
+  }
+  const std::vector<Json> events = explanation["events"].items();
+  if (!events.empty()) add_section({{"Lately", Ink::bold}});
+  for (const Json& event : events) append(page, event_lines(event, look.columns));
+  return page;
+}
+
+}  // namespace coppice::cli::view

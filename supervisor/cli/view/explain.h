@@ -1,0 +1,11 @@
+// An explanation, for people.
+#pragma once
+
+#include "supervisor/cli/client/json.h"
+#include "supervisor/cli/view/line.h"
+
+namespace coppice::cli::view {
+
+Lines explain_page(const Json& explanation, const Look& look);
+
+}  // namespace coppice::cli::view

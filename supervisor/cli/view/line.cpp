@@ -1,0 +1,137 @@
+// A line of text with its colours, measured in a terminal's cells.
+#include "supervisor/cli/view/line.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <clocale>
+#include <cwchar>
+
+#include "policy/text.h"
+
+namespace coppice::cli::view {
+namespace {
+
+struct Glyph {
+  std::size_t length = 1;
+  int width = 1;
+};
+
+// The first character of valid UTF-8.
+Glyph first_glyph(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return {};
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  auto code = static_cast<wchar_t>(lead & (0x7fU >> length));
+  for (const char byte : text.substr(1, length - 1)) code = code << 6 | (byte & 0x3f);
+
+  static const locale_t unicode = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = ::uselocale(unicode);
+  const int width = ::wcwidth(code);
+  ::uselocale(before);
+  return {length, width < 0 ? 1 : width};
+}
+
+// Calls `visit(bytes, column, width)` for each character, and returns the column after the last.
+int walk(std::string_view text, int column, const auto& visit) {
+  while (!text.empty()) {
+    const auto [length, width] = first_glyph(text);
+    visit(text.substr(0, length), column, width);
+    column += width;
+    text.remove_prefix(length);
+  }
+  return column;
+}
+
+std::string_view escape_code(Ink ink) {
+  constexpr std::array codes{"",         "\x1b[1m",  "\x1b[2m",  "\x1b[32m",
+                             "\x1b[33m", "\x1b[31m", "\x1b[36m", "\x1b[7m"};
+  return codes.at(static_cast<std::size_t>(ink));
+}
+
+}  // namespace
+
+Line::Line(std::string_view text, Ink ink) {
+  if (text.empty()) return;
+  spans_.push_back({printable(text), ink});
+  width_ = walk(spans_.back().text, 0, [](std::string_view, int, int) {});
+}
+
+Line& Line::operator+=(const Line& more) {
+  for (const Span& span : more.spans_) {
+    if (!spans_.empty() && spans_.back().ink == span.ink) {
+      spans_.back().text += span.text;
+    } else {
+      spans_.push_back(span);
+    }
+  }
+  width_ += more.width_;
+  return *this;
+}
+
+// The characters whose last cell is in the range. An accent stays with its letter.
+Line Line::cells(int from, int until) const {
+  Line part;
+  int start = 0;
+  for (const Span& span : spans_) {
+    std::string kept;
+    start = walk(span.text, start, [&](std::string_view bytes, int column, int width) {
+      if (column + width > from && column + width <= until) kept += bytes;
+    });
+    part += Line{kept, span.ink};
+  }
+  return part;
+}
+
+Line Line::clipped(int columns) const { return width_ <= columns ? *this : cells(0, columns); }
+
+Line Line::inked(Ink ink) const { return {paint({}), ink}; }
+
+Lines Line::folded(int columns) const {
+  columns = std::max(columns, 2);
+  Lines lines;
+  Line rest = *this;
+  while (rest.width_ > columns) {
+    int space = 0;
+    walk(rest.clipped(columns + 1).paint({}), 0, [&](std::string_view bytes, int column, int) {
+      if (bytes == " ") space = column;
+    });
+    lines.push_back(rest.clipped(space > 0 ? space : columns));
+    rest = rest.cells(lines.back().width_ + (space > 0 ? 1 : 0), rest.width_);
+  }
+  lines.push_back(std::move(rest));
+  return lines;
+}
+
+std::string Line::paint(const Look& look) const {
+  std::string text;
+  for (const Span& span : spans_) {
+    if (look.colour && span.ink != Ink::plain) {
+      text.append(escape_code(span.ink)).append(span.text).append("\x1b[m");
+    } else {
+      text += span.text;
+    }
+  }
+  return text;
+}
+
+Line blank(int columns) { return std::string(static_cast<std::size_t>(std::max(columns, 0)), ' '); }
+
+Lines hanging(const Line& label, const Line& text, int columns) {
+  constexpr int narrowest = 20;
+  Lines lines = text.folded(std::max(columns - label.width(), narrowest));
+  for (Line& line : lines) line = (&line == lines.data() ? label : blank(label.width())) + line;
+  return lines;
+}
+
+void append(Lines& lines, const Lines& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
+}
+
+std::string paint(const Lines& lines, const Look& look) {
+  std::string text;
+  for (const Line& line : lines) text.append(line.paint(look)).append("\n");
+  return text;
+}
+
+}  // namespace coppice::cli::view

@@ -1,0 +1,147 @@
+// A status, for people.
+#include "supervisor/cli/view/status.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "policy/text.h"
+#include "supervisor/cli/view/cells.h"
+#include "supervisor/cli/view/table.h"
+
+namespace coppice::cli::view {
+namespace {
+
+// Its last cell is the remark.
+Row status_row(const Line& name, const Json& subject, const Json& limit, const Line& remark) {
+  return {name,
+          word_cell(subject["state"]),
+          count_cell(subject["pid"]),
+          bytes_cell(subject["memory_bytes"]),
+          bytes_cell(limit),
+          share_cell(share_of(subject["memory_bytes"], limit)),
+          cores_cell(subject["cpu_cores"]),
+          throttled_cell(subject["cpu_throttled"]),
+          time_cell(subject["uptime_seconds"]),
+          remark};
+}
+
+Line forecast(const Json& worker) {
+  const Line growth = rate_cell(worker["growth_bytes_per_second"]);
+  const Line left = time_cell(worker["seconds_to_limit"]);
+  return growth.empty() || left.empty() ? growth : growth + ", at its limit in " + left;
+}
+
+std::vector<Row> status_rows(const Json& status) {
+  std::vector<Row> rows;
+  for (const Json& pool : status["pools"].items()) {
+    const Json name = pool["name"];
+    rows.push_back(status_row({name.text(), Ink::bold}, pool, pool_limit(pool), pool_remark(pool)));
+    if (pool["master_pid"]) {
+      rows.push_back({"  master",
+                      {},
+                      count_cell(pool["master_pid"]),
+                      bytes_cell(pool["master_memory_bytes"])});
+      rows.back().resize(rows.front().size());
+    }
+    const Json limit = worker_limit(pool);
+    for (const Json& worker : pool["workers"].items()) {
+      Line remark = forecast(worker);
+      const Line said = worker_remark(worker);
+      remark += remark.empty() || said.empty() ? said : "; " + said;
+      rows.push_back(status_row("  " + target_name(name, worker["slot"]), worker,
+                                worker["pid"] ? limit : Json{}, remark));
+    }
+  }
+  return rows;
+}
+
+// A remark that has no room beside its row goes under it.
+Lines status_table(std::vector<Row> rows, int room) {
+  constexpr Align right = Align::right;
+  const Lines lines = table({{"NAME"},
+                             {"STATE"},
+                             {"PID", right},
+                             {"MEMORY", right},
+                             {"LIMIT", right},
+                             {"USE", right},
+                             {"CPU", right},
+                             {"THROTTLED", right},
+                             {"UPTIME", right}},
+                            rows);
+  const int margin = lines.front().width() + 2;
+  Lines page{lines.front()};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Line& remark = rows[i].back();
+    Line& line = page.emplace_back(lines[i + 1]);
+    if (remark.empty()) continue;
+    if (remark.width() <= room - margin) {
+      line += blank(margin - line.width()) + remark;
+    } else {
+      append(page, hanging(blank(6), remark, room));
+    }
+  }
+  return page;
+}
+
+}  // namespace
+
+Lines status_page(const Json& status, const Look& look) {
+  std::vector<Row> rows = status_rows(status);
+  Lines page = rows.empty() ? Lines{"The policy has no pools."}
+                            : status_table(std::move(rows), look.columns);
+  page.emplace_back();
+  const auto add_notes = [&](const Json& owner, const std::string& label) {
+    for (const Json& note : owner["notes"].items()) {
+      append(page, hanging({label + ": ", Ink::warning}, note.text(), look.columns));
+    }
+  };
+  for (const Json& pool : status["pools"].items()) add_notes(pool, pool["name"].text());
+  add_notes(status["supervisor"], "note");
+  page.push_back(supervisor_summary(status["supervisor"]).inked(Ink::dim));
+  return page;
+}
+
+Line census(const Json& status) {
+  std::map<std::string, std::vector<Json>> by_state;
+  for (const Json& pool : status["pools"].items()) {
+    for (const Json& worker : pool["workers"].items()) {
+      by_state[worker["state"].text()].push_back(worker["state"]);
+    }
+  }
+  Line line;
+  for (const auto& [name, states] : by_state) {
+    line += fmt::format("{}{} ", line.empty() ? "" : ", ", states.size()) + word_cell(states[0]);
+  }
+  return line;
+}
+
+Line supervisor_summary(const Json& supervisor) {
+  Line line = "Coppice " + supervisor["version"].text() + ", pid " + count_cell(supervisor["pid"]) +
+              ", up " + time_cell(supervisor["uptime_seconds"]) + ", cgroups " +
+              supervisor["cgroups"].text();
+  const auto restarts = supervisor["daemon_restarts"].integer().value_or(0);
+  if (restarts > 0) line += ", " + counted(restarts, "daemon restart", "daemon restarts");
+  return line;
+}
+
+Line pool_remark(const Json& pool) {
+  Line line = count_cell(pool["ready"]) + "/" + count_cell(pool["wanted"]) + " ready";
+  const auto add = [&](std::string_view key, std::string_view one, std::string_view many, Ink ink) {
+    const auto count = pool[key].integer().value_or(0);
+    if (count > 0) line += ", " + Line{counted(count, one, many), ink};
+  };
+  add("recycles", "recycle", "recycles", Ink::plain);
+  add("crashes", "crash", "crashes", Ink::warning);
+  add("ooms", "OOM kill", "OOM kills", Ink::bad);
+  add("dropped_log_bytes", "byte of output dropped", "bytes of output dropped", Ink::warning);
+  if (pool["enforce"] && !pool["enforce"].is_true()) line += ", not enforced";
+  return line;
+}
+
+Line worker_remark(const Json& worker) {
+  if (worker["reason"]) return {worker["reason"].text(), Ink::warning};
+  return {worker["status_text"].text(), Ink::dim};
+}
+
+}  // namespace coppice::cli::view
