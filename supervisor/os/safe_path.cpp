@@ -126,8 +126,9 @@ class Walk {
     // Undo the umask, unless another user could have swapped the folder already.
     FileStatus made{};
     if (!folder.others_can_write() && ::fstatat(folder.fd.get(), name.c_str(), &made, 0) == 0 &&
-        (made.st_mode & mode) != mode) {
-      ::fchmodat(folder.fd.get(), name.c_str(), (made.st_mode & S_ISGID) | mode, 0);
+        (made.st_mode & mode) != mode &&
+        ::fchmodat(folder.fd.get(), name.c_str(), (made.st_mode & S_ISGID) | mode, 0) != 0) {
+      return failure("cannot set the mode of {}", folder.path_of(name));
     }
     return {};
   }
