@@ -41,9 +41,14 @@ T take_value(Result<T>& result) {
 }  // namespace coppice
 
 // The value of a Result, or return its error from the calling function.
-#define TRY(...)                                                     \
-  ({                                                                 \
-    auto tried = (__VA_ARGS__);                                      \
-    if (!tried) return ::coppice::Failure{std::move(tried.error())}; \
-    ::coppice::take_value(tried);                                    \
+#define TRY(...) COPPICE_TRY_AS(COPPICE_NUMBERED(tried_, __COUNTER__), __VA_ARGS__)
+
+// Each use has a name of its own, so that one can nest in another.
+#define COPPICE_NUMBERED(name, number) COPPICE_JOINED(name, number)
+#define COPPICE_JOINED(name, number) name##number
+#define COPPICE_TRY_AS(tried, ...)                                       \
+  ({                                                                     \
+    auto tried = (__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) */ \
+    if (!(tried)) return ::coppice::Failure{std::move((tried).error())}; \
+    ::coppice::take_value(tried);                                        \
   })

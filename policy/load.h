@@ -39,12 +39,27 @@ struct LoadContext {
 // Fault::invalid, and lists every problem as "file:line:column: what is wrong; what to write".
 Result<Policy> load_policy(const std::string& path, const LoadContext& context);
 
+// One file of conf.d/ alone. What another file or a later step could settle is only a warning.
+Result<Policy> load_fragment(const std::string& path, const LoadContext& context);
+
+// False for a main file: coppice.toml, or a *.toml with [supervisor] or with a conf.d/ beside it.
+bool is_fragment(const std::string& path, const LoadContext& context);
+
+struct ProfileFile {
+  std::shared_ptr<const Profile> profile;
+  std::string path;  // empty if it is built in
+  std::string text;
+};
+
+// Every profile that the policy at this path could name, in order of name.
+Result<std::vector<ProfileFile>> list_profiles(const std::string& path, const LoadContext& context);
+
 // One pool, named "main", from "KEY=VALUE" settings, as `wrap` and `replay` take them. A value
 // that is not TOML is text. Later settings win. Relative paths start from `folder`.
 Result<Policy> load_settings(const Argv& command, const std::vector<std::string>& settings,
                              const std::string& folder, const LoadContext& context);
 
-// The keys whose resolved values differ, such as "memory.max", in the reference's order.
+// The keys whose resolved values differ, such as "memory.max", in the order they are read.
 std::vector<std::string> changed_keys(const PoolSpec& before, const PoolSpec& after);
 
 }  // namespace coppice

@@ -22,6 +22,7 @@ struct WorkerMatch {
   std::optional<int> max_threads;
   std::optional<bool> listens;   // whether it holds a listening TCP socket
   bool beside_listener = false;  // an older sibling holds one
+  bool operator==(const WorkerMatch&) const = default;
 };
 
 // One [[needs]] table: a setting without which a recycle loses requests. The patterns are
@@ -30,6 +31,7 @@ struct Need {
   std::optional<Pattern> when;
   std::optional<Pattern> unless;
   std::string message;
+  bool operator==(const Need&) const = default;
 };
 
 struct Profile {
@@ -38,6 +40,7 @@ struct Profile {
   struct Surge {
     int grow = 0;  // signals to the master
     int shrink = 0;
+    bool operator==(const Surge&) const = default;
   };
 
   std::string name;
@@ -50,6 +53,7 @@ struct Profile {
   Duration successor_timeout = 15s;  // how long the master may take to fork one
   std::vector<std::string> config_files;  // globs, read if the command line names no file
   std::vector<Need> needs;
+  bool operator==(const Profile&) const = default;
 };
 
 }  // namespace coppice

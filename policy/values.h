@@ -18,8 +18,10 @@ Result<Duration> parse_duration(std::string_view text);  // "500ms", "1h30m", "3
 Result<Cores> parse_cores(std::string_view text, int host_cores);
 Result<int> parse_signal(std::string_view text);  // "TERM", "sigterm", "15", "RTMIN+3"
 Result<std::int64_t> parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
-Result<bool> parse_boolean(std::string_view text);   // "true", "yes", "on", "1", and the opposites
-Result<unsigned> parse_mode(std::string_view text);  // octal: "660", "0660", "0o660"
+Result<bool> parse_boolean(std::string_view text);    // "true", "yes", "on", "1", and the opposites
+Result<unsigned> parse_mode(std::string_view text);   // octal: "660", "0660", "0o660"
+Result<int> parse_capability(std::string_view text);  // "CAP_CHOWN", "chown": its number
+std::string format_capability(int number);
 
 // Splits as a shell would, at blanks outside quotes. Nothing is expanded, so an operator that
 // only a shell could honour, such as | or >, is refused.

@@ -1,0 +1,105 @@
+// Values that are each sound, and do not go together.
+#include <map>
+
+#include "policy/load/pool.h"
+
+namespace coppice::load {
+namespace {
+
+void check_memory_limits(const PoolDraft& draft, Loader& loader) {
+  const MemorySpec& memory = draft.spec.memory;
+  const auto keep_below = [&](Severity severity, std::string_view key, std::optional<Bytes> low,
+                              std::string_view ceiling, std::optional<Bytes> high) {
+    if (!low || !high || *low < *high || !draft.settings.contains(key)) return;
+    loader.report(
+        severity, draft.place_of(key),
+        fmt::format("{}: {} is not below pool {}'s {} of {}, so the kernel would kill "
+                    "first; lower it, or raise that",
+                    key, format_bytes(*low), draft.spec.name, ceiling, format_bytes(*high)));
+  };
+  keep_below(Severity::error, "memory.recycle_at", memory.recycle_at, "memory.max", memory.max);
+  keep_below(Severity::error, "memory.pool_recycle_at", memory.pool_recycle_at, "memory.pool_max",
+             memory.pool_max);
+  keep_below(Severity::error, "master.recycle_at", draft.spec.master.recycle_at, "memory.pool_max",
+             memory.pool_max);
+  keep_below(Severity::warning, "memory.recycle_at", memory.recycle_at, "memory.pool_max",
+             memory.pool_max);
+  if (memory.pool_max && memory.max > memory.pool_max) {
+    keep_below(Severity::warning, "memory.max", memory.max, "memory.pool_max", memory.pool_max);
+  }
+}
+
+// Who listens where. A wildcard takes its port on every address of its family.
+class AddressBook {
+ public:
+  // The earlier holder, if there is one.
+  const std::string* claim(const Address& address, const std::string& holder) {
+    const bool is_ipv6 = address.host.find(':') != std::string::npos;
+    const std::string wildcard = is_ipv6 ? "::" : "0.0.0.0";
+    auto& hosts = holders_[{address.path, address.port, is_ipv6}];
+    auto clash = hosts.find(address.host);
+    if (clash == hosts.end())
+      clash = address.host == wildcard ? hosts.begin() : hosts.find(wildcard);
+    if (clash != hosts.end()) return &clash->second;
+    hosts.emplace(address.host, holder);
+    return nullptr;
+  }
+
+ private:
+  std::map<std::tuple<std::string, int, bool>, std::map<std::string, std::string>> holders_;
+};
+
+}  // namespace
+
+// A name becomes part of paths, cgroup names and targets, where / . and : have meanings.
+void check_pool_name(const PoolDraft& draft, Loader& loader) {
+  constexpr std::size_t longest = 64;
+  const std::string& name = draft.spec.name;
+  const bool plain = lower_case(name).find_first_not_of(
+                         "abcdefghijklmnopqrstuvwxyz0123456789_-@") == std::string::npos;
+  if (plain && !name.empty() && name.size() <= longest && name.find_first_of("-@") != 0) return;
+  loader.refuse(draft.at,
+                fmt::format("{} cannot name a pool; write up to {} ASCII letters, digits, "
+                            "_, - and @, starting with none of the last two",
+                            quote(name), longest));
+}
+
+void check_pool_conflicts(const PoolDraft& draft, Loader& loader) {
+  check_memory_limits(draft, loader);
+  const PoolSpec& spec = draft.spec;
+  const auto warn = [&](std::string_view key, std::string_view message) {
+    loader.report(Severity::warning, draft.place_of(key),
+                  fmt::format("{}: in pool {}, {}", key, spec.name, message));
+  };
+  if (spec.cpu.recycle_above && spec.cpu.warn_above >= spec.cpu.recycle_above) {
+    warn("cpu.warn_above", "cpu.recycle_above is reached first; lower this");
+  }
+  if (spec.cpu.pool_max && spec.cpu.max > spec.cpu.pool_max) {
+    warn("cpu.max", "cpu.pool_max is reached first; lower this, or raise that");
+  }
+  const MemorySpec& memory = spec.memory;
+  if (spec.leak.action == LeakSpec::Action::recycle && !memory.recycle_at && !memory.max &&
+      !memory.pool_recycle_at && !memory.pool_max && !spec.master.recycle_at) {
+    warn("leak.action",
+         "there is no limit to forecast, so a leak is only reported; set memory.max");
+  }
+}
+
+void check_addresses(const std::vector<PoolDraft>& drafts, const SupervisorSpec& supervisor,
+                     Loader& loader) {
+  AddressBook book;
+  book.claim({.path = supervisor.socket}, "the control socket");
+  if (supervisor.metrics) book.claim(*supervisor.metrics, "supervisor.metrics");
+  for (const PoolDraft& draft : drafts) {
+    const Origin& place = draft.place_of("listen");
+    for (const Address& address : draft.spec.launch.listen) {
+      const std::string* holder =
+          book.claim(address, fmt::format("pool {} at {}", draft.spec.name, place.text()));
+      if (holder == nullptr) continue;
+      loader.refuse(place, fmt::format("listen: {} is taken by {}; give pool {} another address",
+                                       address.text(), *holder, draft.spec.name));
+    }
+  }
+}
+
+}  // namespace coppice::load

@@ -1,0 +1,34 @@
+// One pool, from its own settings, its profile's and the defaults.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/load/profiles.h"
+
+namespace coppice::load {
+
+struct PoolDraft {
+  PoolSpec spec;
+  Origin at;          // of its name
+  Settings settings;  // its own, and once resolved, all
+
+  // Where a key was set, or else where the pool was.
+  const Origin& place_of(std::string_view key) const;
+};
+
+void gather_pool_keys(const Value& table, int rank, Settings& settings, Loader& loader);
+// Reports the values that no pool could use, even if no pool uses them.
+void check_values(const Settings& settings, Loader& loader);
+void resolve_pool(PoolDraft& draft, const Settings& defaults, Profiles& profiles, Loader& loader);
+
+// These are in conflicts.cpp.
+void check_pool_name(const PoolDraft& draft, Loader& loader);
+void check_pool_conflicts(const PoolDraft& draft, Loader& loader);
+void check_addresses(const std::vector<PoolDraft>& drafts, const SupervisorSpec& supervisor,
+                     Loader& loader);
+
+// As written, but each after those that it names in `after`. Reports cycles and unknown names.
+std::vector<std::size_t> start_order(const std::vector<PoolDraft>& drafts, Loader& loader);
+
+}  // namespace coppice::load

@@ -1,0 +1,170 @@
+// Profile files: finding them by name, and reading them.
+#include "policy/load/profiles.h"
+
+#include <cerrno>
+
+#include "policy/load/pool.h"
+
+namespace coppice::load {
+namespace {
+
+// A table that is read whole, and never shown.
+template <class Spec>
+Spec read_table(const Keys<Spec>& keys, const Value& table, Loader& loader,
+                std::initializer_list<std::string_view> required) {
+  Settings settings;
+  gather(table, names_of(keys), rank_of_own, settings, loader);
+  for (const std::string_view name : required) {
+    if (settings.contains(name)) continue;
+    loader.refuse(table.at, fmt::format("this table has no {}; add that key", name));
+  }
+  Spec spec;
+  read_keys(keys, settings, spec, loader);
+  return spec;
+}
+
+Result<WorkerMatch> read_worker_match(const Value& table, Reading& reading) {
+  constexpr KeyOf<WorkerMatch> key;
+  static const Keys<WorkerMatch> keys{
+      key("master_title", FIELD(master_title), maybe(pattern())),
+      key("refuse", FIELD(refuse), maybe(plain_name())),
+      key("depth", FIELD(depth), integer(1, 8)),
+      key("may_exec", FIELD(may_exec), boolean()),
+      key("title", FIELD(title), maybe(pattern())),
+      key("not_title", FIELD(not_title), maybe(pattern())),
+      key("min_threads", FIELD(min_threads), maybe(integer(1, 65536))),
+      key("max_threads", FIELD(max_threads), maybe(integer(1, 65536))),
+      key("listens", FIELD(listens), maybe(boolean())),
+      key("beside_listener", FIELD(beside_listener), boolean()),
+  };
+  WorkerMatch match = read_table(keys, table, reading.loader, {});
+  if (match.max_threads && match.min_threads > match.max_threads) {
+    return fail("min_threads is above max_threads, so nothing could match; swap them");
+  }
+  return match;
+}
+
+Result<Need> read_need(const Value& table, Reading& reading) {
+  constexpr KeyOf<Need> key;
+  static const Keys<Need> keys{
+      key("when", FIELD(when), maybe(pattern())),
+      key("unless", FIELD(unless), maybe(pattern())),
+      key("message", FIELD(message), plain_name()),
+  };
+  return read_table(keys, table, reading.loader, {"message"});
+}
+
+Result<Profile::Surge> read_surge(const Value& table, Reading& reading) {
+  constexpr KeyOf<Profile::Surge> key;
+  static const Keys<Profile::Surge> keys{
+      key("grow", FIELD(grow), signal_name()),
+      key("shrink", FIELD(shrink), signal_name()),
+  };
+  return read_table(keys, table, reading.loader, {"grow", "shrink"});
+}
+
+struct ProfileDraft : Profile {
+  Settings settings;
+};
+
+Result<Settings> read_pool_settings(const Value& table, Reading& reading) {
+  Settings settings;
+  gather_pool_keys(table, rank_of_profile, settings, reading.loader);
+  if (settings.contains("profile")) return fail("a profile cannot name another; remove that key");
+  check_values(settings, reading.loader);
+  return settings;
+}
+
+LoadedProfile read_profile(const std::string& name, const Value& file, Loader& loader) {
+  constexpr KeyOf<ProfileDraft> key;
+  static const Keys<ProfileDraft> keys{
+      key("description", FIELD(description), plain_name()),
+      key("workers", FIELD(workers), list_of(Type<WorkerMatch>{.read = read_worker_match})),
+      key("idle", FIELD(idle),
+          one_of<Profile::Idle>({"any-time", "reading-pipe", "polling", "no-connections"})),
+      key("reload_signal", FIELD(reload_signal), or_off(signal_name())),
+      key("surge", FIELD(surge), maybe(Type<Profile::Surge>{.read = read_surge})),
+      key("settle", FIELD(settle), duration()),
+      key("successor_timeout", FIELD(successor_timeout), positive_duration()),
+      key("config_files", FIELD(config_files), list_of(plain_name())),
+      key("needs", FIELD(needs), list_of(Type<Need>{.read = read_need})),
+      key("pool", FIELD(settings), Type<Settings>{.read = read_pool_settings}),
+  };
+  ProfileDraft draft = read_table(keys, file, loader, {});
+  if (draft.workers.empty()) {
+    loader.refuse(file.at, "nothing tells workers from helpers; add a [[workers]] table");
+  }
+  draft.name = name;
+  return {std::make_shared<const Profile>(static_cast<const Profile&>(draft)), draft.settings};
+}
+
+std::string profile_name_of(std::string_view path) {
+  const std::string_view name = file_name_of(path);
+  return std::string{name.substr(0, name.rfind(".toml"))};
+}
+
+}  // namespace
+
+const std::map<std::string, std::string>& Profiles::index() {
+  if (!index_.empty()) return index_;
+  for (const ProfileSource& built_in : loader_.context.built_in_profiles) {
+    index_.emplace(built_in.name, "");
+  }
+  if (folder_.empty()) return index_;
+  for (const std::string& path : loader_.toml_files_in(folder_)) {
+    index_[lower_case(profile_name_of(path))] = path;
+  }
+  return index_;
+}
+
+std::string_view Profiles::built_in_text(std::string_view name) const {
+  return std::ranges::find(loader_.context.built_in_profiles, name, &ProfileSource::name)->text;
+}
+
+const LoadedProfile* Profiles::load(const std::string& name, const std::string& path) {
+  const auto [entry, is_new] = loaded_.try_emplace({name, path});
+  if (is_new) {
+    const Value* file = path.empty() ? loader_.parse(built_in_text(name), start_of_file(name))
+                                     : loader_.parse_file(path);
+    if (file != nullptr) entry->second = read_profile(name, *file, loader_);
+  }
+  return entry->second.profile ? &entry->second : nullptr;
+}
+
+const LoadedProfile* Profiles::find(const Value& name) {
+  const std::string written{trim(name.text)};
+  if (!trimmed_text(name)) return nullptr;  // reading the key says why
+  if (written.ends_with(".toml") || written.find('/') != std::string::npos) {
+    const std::string path = resolve_path(written, name.at.source->folder);
+    const Result<std::string>& text = loader_.read(path);
+    if (text || text.error().os_code != ENOENT) return load(profile_name_of(path), path);
+    loader_.report(Severity::open, name.at,
+                   fmt::format("profile: there is no {}; make it, or name another", path));
+    return nullptr;
+  }
+  if (const auto found = index().find(lower_case(written)); found != index().end()) {
+    return load(found->first, found->second);
+  }
+  std::vector<std::string> names;
+  for (const auto& [known, path] : index()) names.push_back(known);
+  loader_.report(Severity::open, name.at,
+                 fmt::format("profile: there is none named {}; write {}", quote(written),
+                             nearest(written, names).value_or("one of " + join(names, ", "))));
+  return nullptr;
+}
+
+Result<std::vector<ProfileFile>> Profiles::list() {
+  std::vector<ProfileFile> files;
+  for (const auto& [name, path] : index()) {
+    const LoadedProfile* loaded = load(name, path);
+    if (loaded == nullptr) continue;
+    files.push_back(
+        {.profile = loaded->profile,
+         .path = path,
+         .text = path.empty() ? std::string{built_in_text(name)} : *loader_.read(path)});
+  }
+  TRY(loader_.verdict());
+  return files;
+}
+
+}  // namespace coppice::load

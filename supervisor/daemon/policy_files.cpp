@@ -1,0 +1,20 @@
+// What the policy loader needs from the real host.
+#include "supervisor/daemon/policy_files.h"
+
+#include "plugins/profiles/built_in.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/host.h"
+#include "supervisor/os/safe_path.h"
+#include "supervisor/os/sandbox.h"
+
+namespace coppice::daemon {
+
+LoadContext disk_context() {
+  return {.host = os::describe_host(),
+          .built_in_profiles = built_in_profiles(),
+          .read = os::read_trusted,
+          .list = [](const std::string& folder) { return os::list_folder(folder); },
+          .is_system_call = os::is_system_call};
+}
+
+}  // namespace coppice::daemon
