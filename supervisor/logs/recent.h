@@ -1,0 +1,32 @@
+// A pool's latest output, for the lines that no file holds.
+#pragma once
+
+#include "supervisor/logs/pump.h"
+
+namespace coppice::logs {
+
+class Recent {
+ public:
+  static constexpr std::size_t pool_share = 16 << 10;
+  // Kept for each slot besides, so that a noisy worker cannot erase another's last words.
+  static constexpr std::size_t slot_share = 1 << 10;
+
+  void add(SourceId source, std::optional<int> slot, std::string_view text);
+  void end_line(SourceId source);
+  std::vector<Line> lines(const std::string& pool, std::optional<int> slot) const;
+
+ private:
+  struct Run {
+    SourceId source = 0;
+    std::optional<int> slot;
+    std::string text;
+  };
+
+  void trim();
+
+  std::vector<Run> runs_;
+  std::size_t size_ = 0;
+  std::size_t trim_at_ = 2 * pool_share;
+};
+
+}  // namespace coppice::logs

@@ -1,0 +1,159 @@
+#include "supervisor/logs/stream.h"
+
+#include <poll.h>
+
+#include "supervisor/logs/lines.h"
+#include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::logs {
+namespace {
+
+// Output waits in its pipe, where a crash cannot lose it, while this much is queued...
+constexpr std::size_t short_queue = 32 * kib;
+// ...unless the destination has taken this long over one queueful. Then the queue grows, to a
+// limit.
+constexpr Duration stalled_after = 1s;
+constexpr std::size_t full_queue = 1 * mib;
+// Workers cannot crowd out Coppice's own lines.
+constexpr std::size_t full_queue_for_us = 2 * full_queue;
+
+}  // namespace
+
+Stream::Stream(int fd, os::Fd owned, std::string name, std::shared_ptr<Contacts> contacts)
+    : fd_{fd}, owned_{std::move(owned)}, name_{std::move(name)}, contacts_{std::move(contacts)} {}
+
+Result<> Stream::start(const std::shared_ptr<Stream>& stream) {
+  return stream->thread_.start("log-writer", [stream] { stream->run(); });
+}
+
+void Stream::stop() {
+  {
+    const std::lock_guard lock{mutex_};
+    stopping_ = true;
+  }
+  work_.notify_one();
+  thread_.join_or_abandon(200ms);
+}
+
+void Stream::write(const Author& author, std::string_view text) {
+  const std::lock_guard lock{mutex_};
+  if (queued_ >= (author.pipe == Author::coppice ? full_queue_for_us : full_queue)) {
+    if (last_author_ == author.pipe) last_author_ = nobody;
+    drop(std::string{author.pool}, text.size(), name_ + " is not being read fast enough");
+    return;
+  }
+  if (queue_.empty() || queue_.back().pool != author.pool) {
+    queue_.push_back({.pool = std::string{author.pool}});
+  }
+  Parcel& parcel = queue_.back();
+  const std::size_t before = parcel.text.size();
+  lay_out(author, text, parcel.text);
+  parcel.printed += text.size();
+  queued_ += parcel.text.size() - before;
+  work_.notify_one();
+}
+
+void Stream::lay_out(const Author& author, std::string_view text, std::string& out) {
+  if (std::exchange(last_author_, author.pipe) != author.pipe && std::exchange(column_, 0) > 0) {
+    out += '\n';
+  }
+  if (author.prefix.empty()) {
+    out += text;
+    if (!text.empty()) column_ = text.ends_with('\n') ? 0 : 1;
+    return;
+  }
+  while (!text.empty()) {
+    const Piece piece = take_piece(text, column_);
+    if (column_ == 0) out += author.prefix;
+    out += piece.text;
+    if (piece.ends_line) out += '\n';
+    column_ = piece.ends_line ? 0 : column_ + piece.text.size();
+  }
+}
+
+void Stream::end_line(int pipe) {
+  const std::lock_guard lock{mutex_};
+  if (last_author_ != pipe || column_ == 0) return;
+  column_ = 0;
+  queue_.push_back({.text = "\n"});
+  work_.notify_one();
+}
+
+bool Stream::has_open_line(int pipe) {
+  const std::lock_guard lock{mutex_};
+  return last_author_ == pipe && column_ > 0;
+}
+
+bool Stream::pushes_back(bool urgent) {
+  const std::lock_guard lock{mutex_};
+  if (queued_ < (urgent ? full_queue / 2 : short_queue)) return false;
+  if (writing_since_ && os::now() - *writing_since_ > stalled_after) return false;
+  return awaited_ = true;
+}
+
+bool Stream::busy() {
+  const std::lock_guard lock{mutex_};
+  if (queue_.empty() && !writing_since_) return false;
+  return awaited_ = true;
+}
+
+bool Stream::stopping() {
+  const std::lock_guard lock{mutex_};
+  return stopping_;
+}
+
+void Stream::drop(const std::string& pool, std::size_t count, std::string_view cause) {
+  if (pool.empty()) return;  // a complaint of our own lines would be one more of them
+  contacts_->desk.count_dropped(pool, count);
+  complaints_.raise(contacts_->desk, pool, fmt::format("output is being dropped: {}", cause));
+}
+
+void Stream::run() {
+  std::unique_lock lock{mutex_};
+  while (true) {
+    if (std::exchange(awaited_, false)) contacts_->loop.ring();
+    if (stopping_) return;
+    if (queue_.empty()) {
+      work_.wait(lock);
+      continue;
+    }
+    const std::vector<Parcel> parcels = std::exchange(queue_, {});
+    queued_ = 0;
+    writing_since_ = os::now();
+    bool worked = true;
+    for (const Parcel& parcel : parcels) {
+      std::string_view rest = parcel.text;
+      lock.unlock();
+      const Result<> sent = send(rest);
+      lock.lock();
+      // Of a parcel that is cut short, the worker's share is reckoned in proportion.
+      if (!sent) {
+        drop(parcel.pool, parcel.printed * rest.size() / parcel.text.size(), sent.error().message);
+      }
+      worked = worked && sent;
+    }
+    if (worked && queue_.empty()) complaints_.settle();
+    writing_since_.reset();
+  }
+}
+
+Result<> Stream::send(std::string_view& text) {
+  while (!text.empty() && !stopping()) {
+    const std::string_view next = torn_ ? "\n" : text;
+    const ssize_t count = ::write(fd_, next.data(), next.size());
+    if (count > 0) {
+      if (!std::exchange(torn_, false)) text.remove_prefix(static_cast<std::size_t>(count));
+      mid_line_ = next[static_cast<std::size_t>(count) - 1] != '\n';
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = fd_, .events = POLLOUT};
+      ::poll(&writable, 1, 100);
+    } else if (errno != EINTR) {
+      torn_ = mid_line_;
+      return os::failure("cannot write to {}", name_);
+    }
+  }
+  return {};
+}
+
+}  // namespace coppice::logs

@@ -1,0 +1,49 @@
+// The streams in use: one for each pipe, terminal or device, by whatever name it was reached.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "supervisor/logs/stream.h"
+
+namespace coppice::logs {
+
+struct FileId {
+  dev_t device = 0;
+  ino_t inode = 0;
+
+  static FileId of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+  bool operator==(const FileId&) const = default;
+};
+
+class Streams {
+ public:
+  explicit Streams(std::shared_ptr<Contacts> contacts) : contacts_{std::move(contacts)} {}
+  Streams(const Streams&) = delete;
+  Streams& operator=(const Streams&) = delete;
+  ~Streams();
+
+  Result<> start(int output, int errors);
+  Stream& output() const { return *output_; }
+  Stream& errors() const { return *errors_; }
+
+  // /dev/stdout and its like, which cannot be opened when they are sockets, as under systemd.
+  std::shared_ptr<Stream> named(std::string_view path) const;
+  std::shared_ptr<Stream> find(FileId id) const;
+  Result<std::shared_ptr<Stream>> add(int fd, os::Fd owned, std::string name);
+  // Stops those that nothing uses, once they have written all.
+  void prune();
+  bool busy() const;
+
+ private:
+  struct Entry {
+    FileId id;
+    std::shared_ptr<Stream> stream;
+  };
+
+  std::shared_ptr<Contacts> contacts_;
+  std::shared_ptr<Stream> output_;
+  std::shared_ptr<Stream> errors_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace coppice::logs

@@ -1,0 +1,28 @@
+// A thread with a small stack and no signals, which may be stuck in the kernel for good.
+#pragma once
+
+#include <pthread.h>
+
+#include <functional>
+#include <optional>
+
+#include "policy/error.h"
+#include "policy/units.h"
+
+namespace coppice::logs {
+
+class Thread {
+ public:
+  Thread() = default;
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  // The body must own all that it uses, since it may outlive its starter.
+  Result<> start(const char* name, std::function<void()> body);
+  void join_or_abandon(Duration limit);
+
+ private:
+  std::optional<pthread_t> handle_;
+};
+
+}  // namespace coppice::logs
