@@ -23,6 +23,7 @@ std::span<const CatalogEntry> command_catalog() {
 
       // Topic::observe: commands that ask a running supervisor.
       COMMAND(status, observe),
+      COMMAND(top, observe),
       COMMAND(explain, observe),
       COMMAND(events, observe),
       COMMAND(logs, observe),
@@ -46,6 +47,8 @@ std::span<const CatalogEntry> command_catalog() {
 
       // Topic::shell: commands about this program.
       COMMAND(help, shell),
+      COMMAND(complete, hidden),
+      COMMAND(manual, hidden),
   };
   // clang-format on
   return entries;

@@ -1,0 +1,131 @@
+// The loop of `top`.
+#include "supervisor/cli/top/live.h"
+
+#include <poll.h>
+
+#include <array>
+#include <map>
+
+#include "supervisor/cli/client/output.h"
+#include "supervisor/cli/top/screen.h"
+#include "supervisor/cli/top/terminal.h"
+#include "supervisor/os/clock.h"
+
+namespace coppice::cli::top {
+namespace {
+
+constexpr std::int64_t recent_events = 8;
+constexpr Duration overdue = 3s;
+
+// The requests under way, at most one of each command. Their answers go into the model.
+class Errands {
+ public:
+  Errands(const std::string& socket, Model& model) : socket_{socket}, model_{model} {}
+
+  // An earlier request of the same command is dropped, and with it an answer that is out of date.
+  void send(const Request& request) {
+    open_.erase(request.command);
+    Result<Connection> connection = Connection::open(socket_, request.json());
+    if (!connection) return take(request.command, Failure{connection.error()});
+    open_.emplace(request.command, std::move(*connection));
+  }
+
+  bool awaits(std::string_view command) const { return open_.contains(command); }
+
+  void watch(std::vector<pollfd>& fds) const {
+    for (const auto& [command, connection] : open_) fds.push_back({connection.fd(), POLLIN, 0});
+  }
+
+  void collect() {
+    for (auto errand = open_.begin(); errand != open_.end();) {
+      const Result<std::optional<Json>> reply = errand->second.read(os::now());
+      if (reply && !*reply) {
+        ++errand;
+        continue;
+      }
+      take(errand->first, reply ? result_of(**reply) : Failure{reply.error()});
+      errand = open_.erase(errand);
+    }
+  }
+
+ private:
+  void take(std::string_view command, const Result<Json>& answer) {
+    if (command == "status") {
+      model_.trouble = answer ? "" : answer.error().message;
+      if (answer) show_status(model_, *answer);
+    } else if (command == "events") {
+      if (answer) model_.events = *answer;
+    } else if (!answer) {
+      const bool unknown = command == "recycle" && is_cut_off(answer.error());
+      model_.message = {unknown ? "The supervisor went away; the events say whether it recycled."
+                                : answer.error().message,
+                        view::Ink::bad};
+    } else if (command == "explain") {
+      model_.explanation = *answer;
+    } else {
+      model_.message = {(*answer)["message"].text(), view::Ink::good};
+    }
+  }
+
+  const std::string& socket_;
+  Model& model_;
+  std::map<std::string_view, Connection> open_;
+};
+
+// False if it is time to leave.
+bool handle_keys(Model& model, Errands& errands) {
+  std::array<char, 4096> bytes;
+  const ssize_t count = ::read(STDIN_FILENO, bytes.data(), bytes.size());
+  if (count <= 0) return false;
+  for (const Key key : decode_keys({bytes.data(), static_cast<std::size_t>(count)})) {
+    switch (press(model, key, list_rows(look_of(STDOUT_FILENO)))) {
+      case Action::none: break;
+      case Action::quit: return false;
+      case Action::explain: errands.send({"explain", model.subject}); break;
+      case Action::recycle:
+        model.message = "Recycling " + model.subject + "...";
+        errands.send({"recycle", model.subject});
+        break;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Request status_request(const std::optional<std::string>& target) {
+  return {"status", target, {{"trend", true}}};
+}
+
+Result<> run_live(const std::string& socket, const std::optional<std::string>& target,
+                  Duration interval, Model model) {
+  Terminal terminal;
+  Errands errands{socket, model};
+  Instant asked;
+  Instant next_refresh = os::now();
+  while (true) {
+    if (os::now() >= next_refresh) {
+      next_refresh = os::now() + interval;
+      if (!errands.awaits("status")) {
+        asked = os::now();
+        errands.send(status_request(target));
+        errands.send({"events", target, {{"limit", recent_events}}});
+        if (model.page == Page::explanation) errands.send({"explain", model.subject});
+      } else if (os::now() - asked > overdue) {
+        model.trouble = "the supervisor has not answered for " + format_duration(os::now() - asked);
+      }
+    }
+    const view::Look look = look_of(STDOUT_FILENO);
+    TRY(terminal.draw(screen(model, look), look));
+
+    std::vector<pollfd> fds{{STDIN_FILENO, POLLIN, 0}, {terminal.signals(), POLLIN, 0}};
+    errands.watch(fds);
+    ::poll(fds.data(), fds.size(), milliseconds_until(next_refresh));
+    // Keys first: they are about the rows that the operator saw.
+    if (fds[0].revents != 0 && !handle_keys(model, errands)) return {};
+    if (!terminal.handle_signals()) return {};
+    errands.collect();
+  }
+}
+
+}  // namespace coppice::cli::top

@@ -1,0 +1,126 @@
+// What `top` knows and where the operator is in it, and how keys move that.
+#include "supervisor/cli/top/model.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "supervisor/cli/view/cells.h"
+
+namespace coppice::cli::top {
+namespace {
+
+constexpr double unranked = std::numeric_limits<double>::lowest();
+constexpr int furthest_move = 1'000'000;
+
+// The most worrying is the highest.
+double rank_of(const Json& worker, const Json& pool, Sort sort) {
+  switch (sort) {
+    case Sort::name: return 0;
+    case Sort::memory: return worker["memory_bytes"].number().value_or(unranked);
+    case Sort::use:
+      return view::share_of(worker["memory_bytes"], view::worker_limit(pool)).value_or(unranked);
+    case Sort::growth: return worker["growth_bytes_per_second"].number().value_or(unranked);
+    case Sort::left: return -worker["seconds_to_limit"].number().value_or(-unranked);
+    case Sort::cpu: return worker["cpu_cores"].number().value_or(unranked);
+  }
+  return 0;
+}
+
+// Workers stay under their pool, and a pool ranks as its first worker.
+std::vector<Entry> arrange(const Json& status, Sort sort) {
+  const auto rank = [&](const Entry& entry) { return rank_of(entry.worker, entry.pool, sort); };
+  std::vector<std::vector<Entry>> groups;
+  for (const Json& pool : status["pools"].items()) {
+    std::vector<Entry>& group = groups.emplace_back();
+    group.push_back({pool["name"].text(), pool});
+    for (const Json& worker : pool["workers"].items()) {
+      const std::string target = view::target_name(pool["name"], worker["slot"]);
+      group.push_back({target, pool, worker, target == group.back().target});
+    }
+    std::ranges::stable_sort(group.begin() + 1, group.end(), std::greater{}, rank);
+  }
+  std::ranges::stable_sort(groups, std::greater{}, [&](const std::vector<Entry>& group) {
+    return rank(group.size() > 1 ? group[1] : group[0]);
+  });
+  std::vector<Entry> entries;
+  for (std::vector<Entry>& group : groups) std::ranges::move(group, std::back_inserter(entries));
+  return entries;
+}
+
+void select_row(Model& model, int row) {
+  model.selected = std::max(std::min(row, static_cast<int>(model.entries.size()) - 1), 0);
+}
+
+void move_by(Model& model, int rows) {
+  if (model.page == Page::list) return select_row(model, model.selected + rows);
+  model.page_scroll = std::clamp(model.page_scroll + rows, 0, furthest_move);
+}
+
+void step_sort(Model& model, std::size_t steps) {
+  model.sort =
+      static_cast<Sort>((static_cast<std::size_t>(model.sort) + steps) % sort_names.size());
+  model.entries = arrange(model.status, model.sort);
+  model.selected = 0;
+}
+
+void turn_to(Model& model, Page page) {
+  model.page = page;
+  model.page_scroll = 0;
+  model.explanation = {};
+}
+
+// False if there is nothing to act on.
+bool choose_subject(Model& model) {
+  if (model.page == Page::explanation) return true;
+  if (model.page == Page::help || model.entries.empty()) return false;
+  model.subject = model.entries.at(static_cast<std::size_t>(model.selected)).target;
+  return true;
+}
+
+}  // namespace
+
+void show_status(Model& model, Json status) {
+  model.status = std::move(status);
+  const std::vector<Entry> before = std::exchange(model.entries, arrange(model.status, model.sort));
+  if (before.empty()) return;
+  const Entry& held = before.at(static_cast<std::size_t>(model.selected));
+  const auto found = std::ranges::find_if(model.entries, [&](const Entry& entry) {
+    return entry.target == held.target && !entry.successor;
+  });
+  select_row(model, found == model.entries.end() || held.successor
+                        ? model.selected
+                        : static_cast<int>(found - model.entries.begin()));
+}
+
+Action press(Model& model, Key key, int page_rows) {
+  model.message = {};
+  if (std::exchange(model.confirming, false))
+    return key == Key::yes ? Action::recycle : Action::none;
+  switch (key) {
+    case Key::up: move_by(model, -1); break;
+    case Key::down: move_by(model, 1); break;
+    case Key::page_up: move_by(model, -page_rows); break;
+    case Key::page_down: move_by(model, page_rows); break;
+    case Key::first: move_by(model, -furthest_move); break;
+    case Key::last: move_by(model, furthest_move); break;
+    case Key::next_sort: step_sort(model, 1); break;
+    case Key::previous_sort: step_sort(model, sort_names.size() - 1); break;
+    case Key::recycle: model.confirming = choose_subject(model); break;
+    case Key::help: turn_to(model, model.page == Page::help ? Page::list : Page::help); break;
+    case Key::back: turn_to(model, Page::list); break;
+    case Key::explain:
+      turn_to(model,
+              model.page == Page::list && choose_subject(model) ? Page::explanation : Page::list);
+      return model.page == Page::explanation ? Action::explain : Action::none;
+    case Key::quit:
+      if (model.page == Page::list) return Action::quit;
+      turn_to(model, Page::list);
+      break;
+    case Key::yes:
+    case Key::other: break;
+  }
+  return Action::none;
+}
+
+}  // namespace coppice::cli::top

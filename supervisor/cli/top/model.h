@@ -1,0 +1,54 @@
+// What `top` knows and where the operator is in it, and how keys move that. Pure.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "supervisor/cli/client/json.h"
+#include "supervisor/cli/top/keys.h"
+#include "supervisor/cli/view/line.h"
+
+namespace coppice::cli::top {
+
+enum class Sort { name, memory, use, growth, left, cpu };
+inline constexpr std::array<std::string_view, 6> sort_names{"name",   "memory", "use",
+                                                            "growth", "left",   "cpu"};
+
+enum class Page { list, explanation, help };
+
+// A row: a pool, or one of its workers.
+struct Entry {
+  std::string target;
+  Json pool;
+  Json worker;
+  bool successor = false;  // the second worker of a slot, during a surge
+};
+
+struct Model {
+  Json status;
+  Json events;
+  Json explanation;
+  std::string trouble;  // why the status is not fresh
+  view::Line message;   // the outcome of the last recycle
+
+  Sort sort = Sort::name;
+  std::vector<Entry> entries;
+  int selected = 0;
+  Page page = Page::list;
+  // Fixed when it is asked for, so that a row which moves or goes cannot redirect a recycle.
+  std::string subject;
+  bool confirming = false;
+  int list_scroll = 0;
+  int page_scroll = 0;
+};
+
+// The selection stays with its target, wherever that now sorts.
+void show_status(Model& model, Json status);
+
+// `explain` and `recycle` are of the model's subject.
+enum class Action { none, explain, recycle, quit };
+Action press(Model& model, Key key, int page_rows);
+
+}  // namespace coppice::cli::top

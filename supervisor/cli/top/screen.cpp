@@ -1,0 +1,170 @@
+// The model, as the lines of a screen.
+#include "supervisor/cli/top/screen.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "supervisor/cli/view/cells.h"
+#include "supervisor/cli/view/chart.h"
+#include "supervisor/cli/view/events.h"
+#include "supervisor/cli/view/explain.h"
+#include "supervisor/cli/view/status.h"
+#include "supervisor/cli/view/table.h"
+
+namespace coppice::cli::top {
+namespace {
+
+using namespace view;
+
+constexpr int roomy_columns = 120;
+constexpr int fixed_rows = 4;  // the title, the headings, the selection's remark and the keys
+
+int event_rows(const Look& look) { return look.rows < 16 ? 0 : std::min(look.rows / 5, 8); }
+
+Row entry_row(const Entry& entry, const Look& look) {
+  const bool roomy = look.columns >= roomy_columns;
+  const Json& subject = entry.worker ? entry.worker : entry.pool;
+  const Json limit = entry.worker ? worker_limit(entry.pool) : pool_limit(entry.pool);
+  const auto share = share_of(subject["memory_bytes"], limit);
+  const Line percent = share_cell(share);
+  std::vector<double> trend;
+  for (const Json& bytes : subject["trend"].items()) trend.push_back(bytes.number().value_or(0));
+
+  // The end of a long name is what tells its slots apart.
+  const std::size_t longest = roomy ? 40 : 16;
+  std::string name = entry.target;
+  if (name.size() > longest) name.replace(longest / 2 - 1, name.size() - longest + 1, "~");
+  return {entry.worker ? Line{" " + name} : Line{name, Ink::bold},
+          word_cell(subject["state"]),
+          count_cell(entry.worker ? subject["pid"] : subject["master_pid"]),
+          bytes_cell(subject["memory_bytes"]),
+          share ? bar(*share, roomy ? 12 : 6, look) + blank(5 - percent.width()) + percent : Line{},
+          share ? bytes_cell(limit) : Line{},
+          sparkline(trend, roomy ? 20 : 8, look),
+          rate_cell(subject["growth_bytes_per_second"]),
+          time_cell(subject["seconds_to_limit"]),
+          cores_cell(subject["cpu_cores"]),
+          throttled_cell(subject["cpu_throttled"]),
+          time_cell(subject["uptime_seconds"])};
+}
+
+Line spread(const Line& left, const Line& right, const Look& look) {
+  const int gap = look.columns - left.width() - right.width();
+  return gap < 2 ? left : left + blank(gap) + right;
+}
+
+Line title(const Model& model, const Look& look) {
+  if (!model.trouble.empty()) return {model.trouble, Ink::bad};
+  return spread(supervisor_summary(model.status["supervisor"]).inked(Ink::bold),
+                census(model.status), look);
+}
+
+Line selection_remark(const Model& model) {
+  if (model.entries.empty()) return "The policy has no pools.";
+  const Entry& entry = model.entries.at(static_cast<std::size_t>(model.selected));
+  Line remark = entry.worker ? worker_remark(entry.worker) : pool_remark(entry.pool);
+  if (entry.worker && remark.empty() && entry.worker["pid"]) {
+    remark = "pid " + count_cell(entry.worker["pid"]) + ", up " +
+             time_cell(entry.worker["uptime_seconds"]);
+  }
+  for (const Json& note : entry.worker ? std::vector<Json>{} : entry.pool["notes"].items()) {
+    remark += "; " + Line{note.text(), Ink::warning};
+  }
+  return Line{entry.target, Ink::bold} + "  " + remark;
+}
+
+Lines list_body(Model& model, const Look& look) {
+  const int rows = list_rows(look);
+  const int count = static_cast<int>(model.entries.size());
+  model.list_scroll = std::clamp(std::min(model.list_scroll, count - rows),
+                                 std::max(model.selected - rows + 1, 0), model.selected);
+  Look narrower = look;
+  --narrower.columns;
+  const Lines all = entry_table(model, narrower);
+
+  Lines body{" " + all.front()};
+  for (int row = model.list_scroll; row < std::min(model.list_scroll + rows, count); ++row) {
+    const Line& line = all.at(static_cast<std::size_t>(row) + 1);
+    // The mark is for a terminal without colour.
+    body.push_back(row == model.selected
+                       ? (">" + line + blank(narrower.columns - line.width())).inked(Ink::inverse)
+                       : " " + line);
+  }
+  body.resize(static_cast<std::size_t>(rows) + 1);
+  body.push_back(selection_remark(model));
+  const std::vector<Json> events = model.events["events"].items();
+  const auto shown = std::min<std::ptrdiff_t>(event_rows(look), std::ssize(events));
+  std::transform(events.end() - shown, events.end(), std::back_inserter(body), brief_event);
+  return body;
+}
+
+Lines help_body() {
+  return {"",
+          "Up, Down, j, k     Select a pool or a worker",
+          "PgUp, PgDn, g, G   Move by a page, or to either end",
+          "s, S, Right, Left  Sort by name, memory, use, growth, time left or CPU",
+          "Enter, e           Explain the selection",
+          "r, then y          Recycle the selection",
+          "q                  Go back, or quit",
+          "",
+          "USE      Memory, against the limit at which it is recycled",
+          "HISTORY  Memory lately, oldest first",
+          "GROWTH   The rate of a leak",
+          "LEFT     The time until that reaches the limit",
+          "THR      The share of the time that the CPU quota held the worker back"};
+}
+
+Lines scrolled_body(Model& model, const Look& look) {
+  if (model.page == Page::explanation && !model.explanation) return {};
+  Lines body = model.page == Page::help ? help_body() : explain_page(model.explanation, look);
+  const int hidden = std::max(static_cast<int>(body.size()) - (look.rows - 2), 0);
+  model.page_scroll = std::min({model.page_scroll, hidden, static_cast<int>(body.size())});
+  body.erase(body.begin(), body.begin() + model.page_scroll);
+  return body;
+}
+
+Line footer(const Model& model, const Look& look) {
+  if (model.confirming) {
+    const bool whole = model.subject.find(':') == std::string::npos;
+    return {fmt::format("Recycle {}{}? (y/n)", whole ? "every worker of " : "", model.subject),
+            Ink::warning};
+  }
+  if (!model.message.empty()) return model.message;
+  if (model.page == Page::help) return {"q back", Ink::dim};
+  if (model.page == Page::explanation) return {"q back  r recycle  j/k scroll", Ink::dim};
+  const std::string keys = fmt::format("q quit  e explain  r recycle  ? help  s sort: {}",
+                                       sort_names.at(static_cast<std::size_t>(model.sort)));
+  const std::string place =
+      model.entries.empty() ? "" : fmt::format("{}/{}", model.selected + 1, model.entries.size());
+  return spread(keys, place, look).inked(Ink::dim);
+}
+
+}  // namespace
+
+int list_rows(const Look& look) { return std::max(look.rows - fixed_rows - event_rows(look), 1); }
+
+Lines entry_table(const Model& model, const Look& look) {
+  constexpr Align left = Align::left;
+  constexpr Align right = Align::right;
+  std::vector<Row> rows;
+  rows.reserve(model.entries.size());
+  for (const Entry& entry : model.entries) rows.push_back(entry_row(entry, look));
+  // clang-format off
+  return table({{"NAME"}, {"STATE"}, {"PID", right, 7}, {"MEMORY", right}, {"USE", left, 1},
+                {"LIMIT", right, 6}, {"HISTORY", left, 5}, {"GROWTH", right, 3}, {"LEFT", right, 2},
+                {"CPU", right, 1}, {"THR", right, 4}, {"UPTIME", right, 8}},
+               rows, look.columns);
+  // clang-format on
+}
+
+Lines screen(Model& model, const Look& look) {
+  Lines lines{title(model, look)};
+  append(lines, model.page == Page::list ? list_body(model, look) : scrolled_body(model, look));
+  lines.resize(static_cast<std::size_t>(look.rows) - 1);
+  lines.push_back(footer(model, look));
+  for (Line& line : lines) line = line.clipped(look.columns);
+  return lines;
+}
+
+}  // namespace coppice::cli::top
