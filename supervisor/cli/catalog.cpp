@@ -44,6 +44,7 @@ std::span<const CatalogEntry> command_catalog() {
       COMMAND(shutdown, control),
 
       // Topic::prepare: commands that work on policies and hosts.
+      COMMAND(doctor, prepare),
 
       // Topic::shell: commands about this program.
       COMMAND(help, shell),

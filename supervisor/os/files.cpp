@@ -48,6 +48,8 @@ Failure failure_from(int code, std::string_view attempt) {
                        .os_code = code}};
 }
 
+bool out_of_descriptors() { return !Fd{::open("/", O_PATH | O_CLOEXEC)}; }
+
 Result<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode) {
   Fd fd{::openat(folder, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode)};
   if (!fd) return failure("cannot open {}", path);

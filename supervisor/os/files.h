@@ -24,6 +24,9 @@ Failure failure(fmt::format_string<Args...> attempt, Args&&... args) {
   return failure_from(code, fmt::format(attempt, std::forward<Args>(args)...));
 }
 
+// While it is true nothing can be read from /proc, which must not pass for the end of a process.
+bool out_of_descriptors();
+
 Result<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0);
 Result<std::string> read_all(int fd, Bytes limit = 64 * mib);
 Result<std::string> read_file(const std::string& path, int folder = AT_FDCWD);

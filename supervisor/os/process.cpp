@@ -23,6 +23,10 @@ Failure process_gone(ProcessId id) {
   return failure_from(ESRCH, fmt::format("process {} has ended", id.pid));
 }
 
+Failure process_unseen(ProcessId id) {
+  return out_of_descriptors() ? failure("cannot look for process {}", id.pid) : process_gone(id);
+}
+
 }  // namespace
 
 Result<Process> Process::open(ProcessId id) {
@@ -31,11 +35,7 @@ Result<Process> Process::open(ProcessId id) {
   // In this order: if the pid still has that start time afterwards, the pidfd is its own.
   process.pidfd_ = open_pidfd(id.pid);
   if (stat_if_same(id)) return process;
-  // A lack of descriptors must not pass for the death of a worker.
-  if (const Fd spare{::open("/", O_PATH | O_CLOEXEC)}; !spare) {
-    return failure("cannot look for process {}", id.pid);
-  }
-  return process_gone(id);
+  return process_unseen(id);
 }
 
 Process Process::newborn(int pid) {
@@ -53,7 +53,7 @@ bool Process::alive() const {
     return TEMP_FAILURE_RETRY(::poll(&ended, 1, 0)) == 0;
   }
   const auto stat = stat_if_same(id_);
-  return stat && !stat->dead();
+  return stat ? !stat->dead() : out_of_descriptors();
 }
 
 Result<> Process::signal(int number) const {
@@ -62,7 +62,7 @@ Result<> Process::signal(int number) const {
     if (errno == ESRCH) return process_gone(id_);
   }
   // With pidfds missing or denied, a stranger would have to take the pid between these two calls.
-  if (!stat_if_same(id_)) return process_gone(id_);
+  if (!stat_if_same(id_)) return process_unseen(id_);
   if (::kill(id_.pid, number) == 0) return {};
   return failure("cannot send signal {} to process {}", number, id_.pid);
 }

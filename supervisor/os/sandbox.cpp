@@ -5,32 +5,16 @@
 
 #include <algorithm>
 
-#include "policy/text.h"
+#include "policy/values.h"
 #include "supervisor/os/sandbox/calls.h"
 #include "supervisor/os/sandbox/filter.h"
 
 namespace coppice::os {
 namespace {
 
-// In the order of their numbers.
-constexpr std::string_view capability_names =
-    "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE "
-    "NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO "
-    "SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME "
-    "SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG "
-    "WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
-
 Result<std::uint64_t> capability_mask(const std::vector<std::string>& names) {
-  const std::vector<std::string_view> known = split(capability_names, ' ');
   std::uint64_t mask = 0;
-  for (const std::string& name : names) {
-    const std::string upper = upper_case(name);
-    const auto found = std::ranges::find(known, upper.substr(upper.starts_with("CAP_") ? 4 : 0));
-    if (found == known.end()) {
-      return fail(Fault::invalid, "there is no capability \"{}\"; see capabilities(7)", name);
-    }
-    mask |= std::uint64_t{1} << (found - known.begin());
-  }
+  for (const std::string& name : names) mask |= std::uint64_t{1} << TRY(parse_capability(name));
   return mask;
 }
 

@@ -1,5 +1,6 @@
 // What every mode of os::Cgroups promises, with real processes.
-#include <algorithm>
+#include <sys/resource.h>
+
 #include <csignal>
 
 #include "tests/unit/os_groups.h"
@@ -155,6 +156,22 @@ TEST_CASE("joining and killing work without clone3 and pidfds") {
       CHECK(groups.empty_out("pool-a/" + call));
     });
   }
+}
+
+TEST_CASE("a lack of descriptors does not pass for an empty group") {
+  const Groups groups{in_each_mode()};
+  const ProcessId worker = read_stat(groups.start("pool-a/1", "sleep 600"))->id;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit none{.rlim_cur = 0, .rlim_max = files.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  const auto memory = groups->memory("pool-a/1");
+  const auto removed = groups->remove("pool-a/1");
+  const auto opened = Process::open(worker);
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  CHECK(!memory);
+  CHECK(!removed);
+  CHECK(opened.error().os_code == EMFILE);
 }
 
 TEST_CASE("many workers end together, and each one's orphan is found") {

@@ -21,7 +21,7 @@ void check_descriptors_are_exact() {
   const Fd leaked_high{::fcntl(first.get(), F_DUPFD, 200)};
   // Crossed over, so that neither can simply be put in place first.
   const Running child{
-      SpawnPlan{.command = worker_doing("sleep 600"),
+      SpawnPlan{.command = {"sleep", "600"},
                 .descriptors = {
                     {first.get(), second.get()}, {second.get(), first.get()}, {90, first.get()}}}};
   const std::string folder = fmt::format("/proc/{}/fd", child.pid());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
 
 namespace coppice::os {
 namespace {
@@ -49,6 +50,7 @@ std::vector<ProcessStat> Census::confirm(Tag tag) {
   const bool was_absent = worker.reaper_is_parent && worker.listed_in != roll_calls_;
   std::vector<ProcessStat> found = glance(tag);
   if (!found.empty() || (was_absent && !orphans_.contains(tag))) return found;
+  if (out_of_descriptors()) return {ProcessStat{.id = worker.leader}};
 
   // Those that have ended may have left new orphans, and so may these.
   std::set<ProcessId> ended = orphans_of(tag);
@@ -95,6 +97,7 @@ std::vector<ProcessStat> Census::walk(Tag tag) {
 }
 
 void Census::call_roll() {
+  if (out_of_descriptors()) return;
   const Instant began = now();
   ++roll_calls_;
   orphans_.clear();

@@ -27,7 +27,7 @@ class Census {
   // Its live processes, without any that lead another worker or descend from one that does.
   // Among many workers, a very new orphan may be missed.
   std::vector<ProcessStat> glance(Tag tag);
-  // The same, but empty only if nothing is left.
+  // The same, but empty only if nothing is left. In doubt it gives a trace: a mere id.
   std::vector<ProcessStat> confirm(Tag tag);
   int leader(Tag tag) const { return workers_.at(tag).leader.pid; }
 

@@ -93,7 +93,7 @@ class CgroupsNone final : public Cgroups {
       if (!tally.populated) return;
       const int leader = census_.leader(tag_of(each));
       for (const ProcessStat& stat : census_.confirm(tag_of(each))) {
-        if (stat.threads == 0) continue;  // only a trace of one: its pid is free again
+        if (stat.threads == 0) continue;  // only a trace, whose pid may be free again
         // Nothing forks its way out of a signal to the process group, where that is its own.
         const bool is_own = stat.group > 1 && (stat.group == stat.id.pid || stat.group == leader);
         ::kill(is_own ? -stat.group : stat.id.pid, SIGKILL);
@@ -116,12 +116,12 @@ class CgroupsNone final : public Cgroups {
         bytes += resident->anonymous + resident->shared + resident->swapped;
       }
     });
-    if (found > 0 && measured == 0) return std::nullopt;
+    if (measured == 0 && (found > 0 || out_of_descriptors())) return std::nullopt;
     return MemoryUse{.bytes = bytes, .overstated = measured > 1};
   }
 
   std::optional<CpuUse> cpu(const Group& group) override {
-    if (!groups_.contains(group)) return std::nullopt;
+    if (!groups_.contains(group) || out_of_descriptors()) return std::nullopt;
     CpuUse use;
     for_family(group, [&](const Group& each, Tally& tally) {
       if (tally.populated) tally.update(census_.glance(tag_of(each)));
