@@ -171,9 +171,9 @@ void Loop::close_source(SourceId id) {
   source.finish(tools_);
   if (source.enlarged) --enlarged_pipes_;
   ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, source.pipe(), nullptr);
+  untidy_ |= source.may_orphan_a_file();
   sources_.erase(id);
   closing_.erase(id);
-  untidy_ = true;
 }
 
 void Loop::forget_pool(const std::string& name) {

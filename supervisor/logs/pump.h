@@ -56,7 +56,7 @@ class Pump {
 
   // Borrows the pipe. Called again for the same source, it changes the route.
   virtual void attach(SourceId source, int pipe, Route route) = 0;
-  // Moves what is left, ends an unfinished line, and closes the pipe.
+  // Moves what is left of an attached source, ends an unfinished line, and closes the pipe.
   virtual void detach(SourceId source, os::Fd pipe) = 0;
   virtual void forget_pool(const std::string& pool) = 0;
 
@@ -69,6 +69,7 @@ class Pump {
   virtual News take_news() = 0;
   // The pools whose new lines are wanted in the news.
   virtual void follow(std::vector<std::string> pools) = 0;
+  // Raw text. Waits for the pump's thread, and gives nothing if that takes half a second.
   virtual std::vector<Line> tail(const std::string& pool, std::optional<int> slot,
                                  std::size_t limit) = 0;
   virtual Bytes dropped(const std::string& pool) = 0;

@@ -25,6 +25,8 @@ class Source {
 
   int pipe() const { return pipe_; }
   bool belongs_to(const Pool& pool, std::optional<int> slot) const;
+  // Whether a file may fall out of use when this source goes. The loop holds each file once.
+  bool may_orphan_a_file() const { return pool_.use_count() == 1 || file_.use_count() == 2; }
   bool has_regular_file() const { return file_ && !file_->stream(); }
 
   void reroute(Tools& tools, const Route& route, std::shared_ptr<Pool> pool,
