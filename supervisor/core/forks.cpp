@@ -28,6 +28,7 @@ void seat_successor(const Turn& turn, Slot& slot, const Worker& successor) {
 
 // Apache forks by its count of spare workers, so the successor may come before the exit.
 Worker* early_successor(Pool& pool, const Slot& freed) {
+  if (freed.surged && freed.extra == 0) return nullptr;  // the master still owes a fork
   for (Slot& slot : pool.forks) {
     if (slot.recycling || slot.workers.empty()) continue;
     Worker* worker = slot.workers.front();

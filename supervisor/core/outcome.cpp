@@ -30,8 +30,9 @@ bool is_awaited_to_go(const Worker& worker, const Pending& pending) {
   if (pending.verb == Verb::reload) {
     return (is_stale(worker) && !worker.pool->roll_halted) || lags_hard_limit(worker);
   }
+  const bool ordered = worker.order && worker.order->reason == Reason::by_operator;
   return worker.id <= pending.newest &&
-         (pending.verb == Verb::restart || (pending.verb == Verb::recycle && worker.order));
+         (pending.verb == Verb::restart || (pending.verb == Verb::recycle && ordered));
 }
 
 Result<bool> slot_is_done(const Pool& pool, const Slot& slot, const Pending& pending) {

@@ -28,6 +28,12 @@ int count_too_large(const Pool& pool, const PoolSpec& after, int size) {
 PoolChange plan_pool(const Pool& pool, const PoolSpec& after) {
   const PoolSpec& before = *pool.spec;
   PoolChange change{.pool = pool.name, .keys = changed_keys(before, after)};
+  if (changes_kind(before, after) && !is_vacant(pool)) {
+    change.action = PoolChange::Action::roll;
+    change.message = fmt::format("stop its {}, then start its {}", count_workers(before, pool.size),
+                                 count_workers(after, after.workers));
+    return change;
+  }
   const int size = before.workers != after.workers ? after.workers : pool.size;
   int stale = 0;
   for (const Slot& slot : pool.slots) {
@@ -57,6 +63,10 @@ PoolChange plan_pool(const Pool& pool, const PoolSpec& after) {
 }
 
 }  // namespace
+
+bool changes_kind(const PoolSpec& before, const PoolSpec& after) {
+  return (before.profile == nullptr) != (after.profile == nullptr);
+}
 
 std::vector<PoolChange> plan_reload(const State& state, const Policy& policy) {
   std::vector<PoolChange> plan;

@@ -13,6 +13,9 @@ struct PoolChange {
   std::string message;
 };
 
+// A pool that gains or loses a master cannot roll, as its slots mean something else afterwards.
+bool changes_kind(const PoolSpec& before, const PoolSpec& after);
+
 std::vector<PoolChange> plan_reload(const State& state, const Policy& policy);
 
 }  // namespace coppice::core

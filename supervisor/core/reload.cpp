@@ -37,6 +37,11 @@ void begin_roll(const Turn& turn, Pool& pool, PolicySerial previous) {
   }
 }
 
+void start_afresh(const Turn& turn, Pool& pool) {
+  pool.fallback = 0;
+  for (Slot& slot : pool.slots) empty_slot(turn, pool, slot);
+}
+
 void follow_autostart(const Turn& turn, Pool& pool) {
   for (Slot& slot : pool.slots) {
     if (pool.spec->autostart == (slot.state == Slot::State::stopped)) {
@@ -54,6 +59,8 @@ void update_pool(const Turn& turn, Pool& pool, std::shared_ptr<const PoolSpec> s
 
   const bool retried = std::exchange(pool.roll_halted, false);
   if (retried || before->launch != after.launch) begin_roll(turn, pool, previous);
+  const bool recast = changes_kind(*before, after);
+  if (recast) start_afresh(turn, pool);
   if (pool.fallback != 0 &&
       find_spec(*turn.state.policies.at(pool.fallback), pool.name)->launch == after.launch) {
     pool.fallback = 0;
@@ -64,8 +71,7 @@ void update_pool(const Turn& turn, Pool& pool, std::shared_ptr<const PoolSpec> s
   }
 
   // Otherwise an operator's `scale` and `stop` last.
-  const bool resized = was_removed || before->workers != after.workers ||
-                       (before->profile == nullptr) != (after.profile == nullptr);
+  const bool resized = was_removed || recast || before->workers != after.workers;
   const bool runs =
       std::ranges::any_of(pool.slots, [&](const Slot& slot) { return is_wanted(pool, slot); });
   if (resized) resize(turn, pool, after.workers, runs ? Slot::State::open : initial_state(after));

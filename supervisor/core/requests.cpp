@@ -78,9 +78,8 @@ Result<> carry_out(const Turn& turn, Pool& pool, const Requested& request) {
   }
   for (Slot& slot : pool.slots) {
     if (!covers(target, slot) || request.verb == Verb::start) continue;
-    for (Worker* worker : slot.workers) retire(turn, *worker);
+    empty_slot(turn, pool, slot);
     turn.edit(pool, slot).state = Slot::State::stopped;
-    slot.recycling = false;
     slot.reason.clear();
   }
   if (request.verb == Verb::stop) return {};

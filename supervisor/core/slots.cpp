@@ -34,17 +34,16 @@ bool needs_worker(const Slot& slot) {
 
 void launch_worker(const Turn& turn, Pool& pool, Slot& slot) {
   const PolicySerial policy = pool.roll_halted ? pool.fallback : pool.policy;
-  const bool master =
-      (pool.roll_halted ? find_spec(*turn.state.policies.at(policy), pool.name) : pool.spec)
-          ->profile != nullptr;
-  Worker& worker = add_worker(turn, pool, slot, master ? Role::master : Role::own, policy);
+  const Role role = pool.spec->profile ? Role::master : Role::own;
+  Worker& worker = add_worker(turn, pool, slot, role, policy);
   enter(turn, worker, Phase::starting, turn.now + worker.launched_as->start.timeout);
   turn.emit(Spawn{worker.id});
 }
 
-void empty_slot(const Turn& turn, Pool& pool, Slot& slot) {
-  for (Worker* worker : slot.workers) retire(turn, *worker);
-  if (slot.recycling) turn.edit(pool, slot).recycling = false;
+// Left from before the pool gained or lost a master.
+bool holds_other_kind(const Pool& pool, const Slot& slot) {
+  return !slot.workers.empty() &&
+         (slot.workers.front()->role == Role::master) != (pool.spec->profile != nullptr);
 }
 
 // The back-off is kept: an old worker's good run says nothing of its failing replacements.
@@ -130,6 +129,11 @@ void reopen(const Turn& turn, Pool& pool, Slot& slot) {
   slot.reason.clear();
 }
 
+void empty_slot(const Turn& turn, Pool& pool, Slot& slot) {
+  for (Worker* worker : slot.workers) retire(turn, *worker);
+  if (slot.recycling) turn.edit(pool, slot).recycling = false;
+}
+
 void settle_slots(const Turn& turn, Pool& pool) {
   const bool closing = turn.state.shutting_down;
   if (closing && must_outlast_others(turn.state, pool)) return;
@@ -140,6 +144,8 @@ void settle_slots(const Turn& turn, Pool& pool) {
   if (cleared != pool.cleared) turn.edit(pool).cleared = cleared;
 
   int may_start = pool.spec->start.parallel.value_or(max_workers) - count_starting(pool);
+  const auto other_kind = [&](const Slot& slot) { return holds_other_kind(pool, slot); };
+  if (std::ranges::any_of(pool.slots, other_kind)) may_start = 0;
   for (Slot& slot : pool.slots) {
     if (closing || !is_wanted(pool, slot)) {
       empty_slot(turn, pool, slot);

@@ -9,6 +9,7 @@ namespace coppice::core {
 void resize(const Turn& turn, Pool& pool, int size, Slot::State new_slots);
 // Forgets its past, whatever kept it down.
 void reopen(const Turn& turn, Pool& pool, Slot& slot);
+void empty_slot(const Turn& turn, Pool& pool, Slot& slot);
 void settle_slots(const Turn& turn, Pool& pool);
 
 void on_ready(const Turn& turn, Worker& worker);
