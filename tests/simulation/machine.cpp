@@ -1,0 +1,240 @@
+#include "tests/simulation/machine.h"
+
+#include <algorithm>
+
+#include "policy/overloaded.h"
+
+namespace coppice::simulation {
+
+using namespace core;
+using Stage = Process::Stage;
+
+void Machine::perform(const Effect& effect, const State& state) {
+  const auto if_alive = [&](WorkerId worker, const std::function<void(Process&)>& action) {
+    if (Process* process = process_of(worker)) action(*process);
+  };
+  std::visit(Overloaded{
+                 [&](const Spawn& it) { spawn(state.workers.at(it.worker)); },
+                 [&](const Release& it) {
+                   const PoolSpec& spec = *state.workers.at(it.worker).launched_as;
+                   if_alive(it.worker, [&](Process& process) { release(process, spec); });
+                 },
+                 [&](const Track& it) {
+                   const auto found = processes.find(state.workers.at(it.worker).process->pid);
+                   if (found == processes.end()) return tell(Emptied{it.worker});
+                   found->second.worker = it.worker;
+                   tell(reading(found->second));
+                 },
+                 [&](const Drain& it) {
+                   if_alive(it.worker, [&](Process& process) { drain(process, it); });
+                 },
+                 [&](const Nudge& it) {
+                   if_alive(it.worker, [&](Process& master) { resize_master(master, it.signal); });
+                 },
+                 [&](const Kill& it) { kill(it.worker); },
+                 [&](const Dump& it) {
+                   if (!dice_.fault(5)) inbox_.emplace(now_ + 200ms, HookEnded{it.worker});
+                 },
+                 [](const auto& /*of no concern to a process*/) {},
+             },
+             effect);
+}
+
+void Machine::sample(const State& state) {
+  std::map<std::string, Bytes> totals;
+  for (const auto& [pid, process] : processes) {
+    if (process.stage != Stage::running) continue;
+    Sampled sampled = reading(process);
+    totals[process.pool] += *sampled.vitals.memory;
+    if (process.worker == 0) {
+      const auto master = processes.find(process.master);
+      if (master != processes.end()) tell(ForkFound{master->second.worker, {pid}});
+      continue;
+    }
+    if (dice_.fault(20)) sampled.vitals = {.at = now_};
+    if (!dice_.fault(20)) inbox_.emplace(now_, sampled);
+  }
+  for (const auto& [name, pool] : state.pools) {
+    if (!dice_.fault(20)) inbox_.emplace(now_, PoolSampled{name, {now_, totals[name]}});
+  }
+}
+
+std::vector<Event> Machine::catch_up() {
+  while (!agenda_.empty() && agenda_.begin()->first <= now_) {
+    agenda_.extract(agenda_.begin()).mapped()();
+  }
+  std::vector<Event> events;
+  while (!inbox_.empty() && inbox_.begin()->first <= now_) {
+    events.push_back(std::move(inbox_.extract(inbox_.begin()).mapped()));
+  }
+  return events;
+}
+
+Instant Machine::next_change() const {
+  return std::min(agenda_.empty() ? never : agenda_.begin()->first,
+                  inbox_.empty() ? never : inbox_.begin()->first);
+}
+
+std::set<WorkerId> Machine::adopt(const State& snapshot) {
+  inbox_.clear();
+  std::erase_if(processes, [](const auto& entry) { return entry.second.stage == Stage::gated; });
+  for (auto& [pid, process] : processes) process.worker = 0;
+
+  std::set<WorkerId> running;
+  for (const auto& [id, worker] : snapshot.workers) {
+    const auto found = worker.process ? processes.find(worker.process->pid) : processes.end();
+    if (found == processes.end()) {
+      inbox_.emplace(now_, Emptied{id});
+      continue;
+    }
+    Process& process = found->second;
+    process.worker = id;
+    running.insert(id);
+    if (process.ready) tell(BecameReady{id});
+    if (process.stage == Stage::outlived) tell(Exited{id, process.exit});
+  }
+  return running;
+}
+
+Process* Machine::process_of(WorkerId worker) {
+  for (auto& [pid, process] : processes) {
+    if (process.worker == worker) return &process;
+  }
+  return nullptr;
+}
+
+void Machine::end(Process& process, Exit exit) {
+  if (process.stage == Stage::outlived) return;
+  const bool ran = std::exchange(process.stage, Stage::outlived) == Stage::running;
+  process.stopping = false;
+  process.exit = exit;
+  tell(Exited{process.worker, exit});
+  const bool has_leftovers = process.role == Role::master
+                                 ? !forks_of(process).empty()
+                                 : ran && process.role == Role::own && dice_.fault(5);
+  if (!has_leftovers) vanish(process);
+}
+
+void Machine::kill_for_memory(Process& process) {
+  tell(OomKilled{process.worker, std::nullopt});
+  end(process, {Exit::Kind::killed, SIGKILL});
+}
+
+void Machine::tell(Event event) {
+  if (dice_.fault(10)) inbox_.emplace(now_ + dice_.up_to(3s), event);
+  inbox_.emplace(dice_.fault(8) ? now_ + dice_.up_to(700ms) : now_, std::move(event));
+}
+
+Process& Machine::create(Process process) {
+  process.pid = ++last_pid_;
+  process.born = now_;
+  return processes[last_pid_] = std::move(process);
+}
+
+void Machine::later(const Process& process, Duration delay, std::function<void(Process&)> action) {
+  agenda_.emplace(now_ + delay, [this, pid = process.pid, act = std::move(action)] {
+    if (const auto found = processes.find(pid); found != processes.end()) act(found->second);
+  });
+}
+
+void Machine::spawn(const Worker& worker) {
+  if (dice_.fault(25)) return tell(LaunchFailed{worker.id, "fork failed"});
+  const Process& process = create({.pool = worker.pool_name,
+                                   .slot = worker.slot,
+                                   .role = worker.role,
+                                   .program = programs.at(worker.launched_as->launch.command[0]),
+                                   .worker = worker.id});
+  tell(Spawned{worker.id, {process.pid}});
+}
+
+void Machine::release(Process& process, const PoolSpec& spec) {
+  if (dice_.fault(25)) {
+    tell(LaunchFailed{process.worker, "exec failed"});
+    return end(process, {Exit::Kind::exited, 127});
+  }
+  process.stage = Stage::running;
+  tell(Launched{process.worker});
+  if (process.role == Role::master) keep_forks(process);
+  if (process.program.exits_after) {
+    later(process, *process.program.exits_after,
+          [this](Process& it) { end(it, {Exit::Kind::exited, it.program.status}); });
+  }
+  if (!std::holds_alternative<Notifies>(spec.start.ready) || dice_.fault(25)) return;
+  later(process, process.program.starts_in, [this](Process& it) {
+    it.ready = true;
+    tell(BecameReady{it.worker});
+    inbox_.emplace(now_, reading(it));
+  });
+}
+
+void Machine::drain(Process& process, const Drain& drain) {
+  if (drain.whom == Drain::Whom::first_process_when_idle) {
+    if (dice_.fault(4)) return;
+    return later(process, 300ms, [this](Process& it) { this->drain(it, {it.worker}); });
+  }
+  tell(Signalled{drain.worker});
+  if (dice_.fault(8) || std::exchange(process.stopping, true)) return;
+  later(process, process.program.stops_in, [this, whom = drain.whom](Process& it) {
+    if (it.stage == Stage::outlived && whom != Drain::Whom::whole_tree) return;
+    for (Process* fork : forks_of(it)) end(*fork, {});
+    if (it.stage == Stage::outlived) return vanish(it);
+    end(it, {Exit::Kind::exited, it.program.status_when_asked});
+  });
+}
+
+void Machine::kill(WorkerId worker) {
+  const Process* process = process_of(worker);
+  if (!process) return tell(Emptied{worker});
+  if (process->program.unkillable) return;
+  later(*process, dice_.fault(30) ? 12s : 1ms, [this](Process& it) {
+    for (Process* fork : forks_of(it)) end(*fork, {});
+    tell(Exited{it.worker, {Exit::Kind::killed, SIGKILL}});
+    vanish(it);
+  });
+}
+
+// As gunicorn does, it gives up its oldest worker.
+void Machine::resize_master(Process& master, int signal) {
+  master.program.forks += signal == surge_signals.grow ? 1 : -1;
+  const std::vector<Process*> forks = forks_of(master);
+  if (std::ssize(forks) > master.program.forks) end(*forks.front(), {});
+  keep_forks(master);
+}
+
+void Machine::keep_forks(Process& master) {
+  later(master, dice_.fault(10) ? 5s : 20ms, [this](Process& it) {
+    if (it.stage != Stage::running || it.stopping) return;
+    for (auto count = std::ssize(forks_of(it)); count < it.program.forks; ++count) {
+      const Process& fork = create({.pool = it.pool,
+                                    .master = it.pid,
+                                    .role = Role::forked,
+                                    .program = it.program,
+                                    .stage = Stage::running});
+      if (!dice_.fault(5)) tell(ForkFound{it.worker, {fork.pid}});
+    }
+  });
+}
+
+void Machine::vanish(Process& process) {
+  tell(Emptied{process.worker});
+  const auto master = processes.find(process.master);
+  if (master != processes.end()) keep_forks(master->second);
+  processes.erase(int{process.pid});
+}
+
+std::vector<Process*> Machine::forks_of(const Process& master) {
+  std::vector<Process*> forks;
+  for (auto& [pid, process] : processes) {
+    if (process.master == master.pid) forks.push_back(&process);
+  }
+  return forks;
+}
+
+Sampled Machine::reading(const Process& process) const {
+  if (process.role == Role::master) return {process.worker, {now_, 10 * mib}};
+  const Program& program = process.program;
+  const Bytes size = program.size + program.leak * ((now_ - process.born) / 1ms) / 1000;
+  return {process.worker, {now_, size, std::nullopt, program.cpu, program.throttled}};
+}
+
+}  // namespace coppice::simulation

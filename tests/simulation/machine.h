@@ -1,0 +1,87 @@
+// Made-up processes, and the part of the daemon that acts on them and watches them.
+#pragma once
+
+#include <functional>
+
+#include "supervisor/core/effects.h"
+#include "supervisor/core/events.h"
+#include "tests/simulation/dice.h"
+
+namespace coppice::simulation {
+
+// How a command behaves. In a master, the memory and CPU are those of each fork.
+struct Program {
+  Duration starts_in = 100ms;
+  Duration stops_in = 50ms;
+  std::optional<Duration> exits_after;
+  int status = 1;
+  int status_when_asked = 0;
+  Bytes size = 20 * mib;
+  Bytes leak = 0;  // a second
+  Cores cpu = 0;
+  double throttled = 0;
+  int forks = 3;
+  bool unkillable = false;
+};
+
+struct Process {
+  enum class Stage { gated, running, outlived };  // outlived: ended, but not its descendants
+  int pid = 0;
+  std::string pool;
+  int slot = 0;
+  int master = 0;  // its pid
+  Role role = Role::own;
+  Program program;
+  Instant born;
+  Stage stage = Stage::gated;
+  bool ready = false;
+  bool stopping = false;
+  Exit exit;
+  core::WorkerId worker = 0;  // none in a fork that has not been found
+};
+
+class Machine {
+ public:
+  static constexpr Profile::Surge surge_signals{SIGTTIN, SIGTTOU};
+
+  Machine(Dice& dice, const Instant& now) : dice_{dice}, now_{now} {}
+
+  void perform(const core::Effect& effect, const core::State& state);
+  void sample(const core::State& state);
+  // Lets all happen that is due, and gives the events that have arrived.
+  std::vector<core::Event> catch_up();
+  Instant next_change() const;
+
+  // A new daemon has lost the old one's events and gates, and looks at the processes afresh.
+  // Gives the workers that it sees running.
+  std::set<core::WorkerId> adopt(const core::State& snapshot);
+
+  Process* process_of(core::WorkerId worker);
+  void end(Process& process, Exit exit);
+  void kill_for_memory(Process& process);
+  void tell(core::Event event);
+
+  std::map<std::string, Program> programs;  // by the first word of the command
+  std::map<int, Process> processes;
+
+ private:
+  Process& create(Process process);
+  void later(const Process& process, Duration delay, std::function<void(Process&)> action);
+  void spawn(const core::Worker& worker);
+  void release(Process& process, const PoolSpec& spec);
+  void drain(Process& process, const core::Drain& drain);
+  void kill(core::WorkerId worker);
+  void resize_master(Process& master, int signal);
+  void keep_forks(Process& master);
+  void vanish(Process& process);
+  std::vector<Process*> forks_of(const Process& master);
+  core::Sampled reading(const Process& process) const;
+
+  Dice& dice_;
+  const Instant& now_;
+  int last_pid_ = 100;
+  std::multimap<Instant, std::function<void()>> agenda_;
+  std::multimap<Instant, core::Event> inbox_;
+};
+
+}  // namespace coppice::simulation

@@ -1,0 +1,41 @@
+// What must hold after every step, whatever has gone wrong. A breach throws BrokenPromise.
+#pragma once
+
+#include <stdexcept>
+
+#include "supervisor/core/core.h"
+#include "tests/simulation/machine.h"
+#include "tests/simulation/mirror.h"
+
+namespace coppice::simulation {
+
+struct BrokenPromise : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// One settle: the records as they were before it, the state after it, and what it asked for.
+struct Step {
+  const Mirror& before;
+  const core::Core& core;
+  const core::Effects& effects;
+  Instant now;
+};
+
+void check_overlap(const core::State& state, const Machine& machine);
+void check_deadlines(const Step& step);
+void check_surges(const Step& step);
+// Just before it is performed.
+void check_target(const core::Effect& effect, const Mirror& saved, Machine& machine);
+
+// Keeps its own account of the slots that recycles have taken, rather than trust the core's.
+class CapacityCheck {
+ public:
+  void check(const Step& step);
+  // An operator has stopped it, so its loss is no longer a recycle's doing.
+  void excuse(const core::Target& target);
+
+ private:
+  std::vector<core::WorkerRecord> recycled_;  // whose slots have not been made good
+};
+
+}  // namespace coppice::simulation
