@@ -31,8 +31,8 @@ class Loop {
  private:
   struct ByPath {
     using is_transparent = void;
-    static const std::string& path(const std::string& text) { return text; }
-    static const std::string& path(const std::shared_ptr<LogFile>& file) { return file->path(); }
+    static std::string_view path(const std::string& text) { return text; }
+    static std::string_view path(const std::shared_ptr<LogFile>& file) { return file->path(); }
     bool operator()(const auto& one, const auto& other) const { return path(one) < path(other); }
   };
 

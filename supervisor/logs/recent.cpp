@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "supervisor/logs/lines.h"
 
@@ -29,17 +30,17 @@ void Recent::trim() {
     return share - std::min(share, used);
   };
   size_ = 0;
-  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
+  for (Run& run : std::views::reverse(runs_)) {
     const std::size_t allowed =
-        std::max(left_of(pool_share, spent_by_all), left_of(slot_share, spent[run->slot]));
-    const std::size_t size = run->text.size();
+        std::max(left_of(pool_share, spent_by_all), left_of(slot_share, spent[run.slot]));
+    const std::size_t size = run.text.size();
     spent_by_all += sizeof(Run) + size;
-    spent[run->slot] += sizeof(Run) + size;
+    spent[run.slot] += sizeof(Run) + size;
     if (size > allowed) {
       // Swapped, since assigning would keep the larger buffer.
-      from_a_line_start(std::string_view{run->text}.substr(size - allowed)).swap(run->text);
+      from_a_line_start(std::string_view{run.text}.substr(size - allowed)).swap(run.text);
     }
-    if (!run->text.empty()) size_ += sizeof(Run) + run->text.size();
+    if (!run.text.empty()) size_ += sizeof(Run) + run.text.size();
   }
   std::erase_if(runs_, [](const Run& run) { return run.text.empty(); });
   trim_at_ = size_ + std::max(pool_share, size_ / 4);
