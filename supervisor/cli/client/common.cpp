@@ -26,7 +26,7 @@ Result<Request> tail_request(std::string_view command, const Arguments& argument
   Request request{command, arguments.last(target.name)};
   if (arguments.has(follow.name)) request.fields.emplace_back("follow", true);
   if (const auto given = arguments.last(limit.name)) {
-    const Result<std::int64_t> count = parse_integer(*given, 0, 1'000'000);
+    const Result<std::int64_t> count = parse_integer(*given, 0, 10'000);
     if (!count) return fail(Fault::invalid, "--lines: {}", count.error().message);
     request.fields.emplace_back("limit", *count);
   }

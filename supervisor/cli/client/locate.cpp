@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "policy/load.h"
+#include "policy/load/loader.h"
 #include "policy/text.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/host.h"
@@ -30,6 +31,7 @@ std::string bare_key(std::string_view written) {
 // slip in the key or its table still counts, so that a command never goes to the default socket,
 // and to some other supervisor, by mistake.
 std::optional<std::string> isolate_socket_setting(std::string_view text) {
+  if (text.find('\0') != text.npos) return std::string{text};  // UTF-16, which the loader names
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::string table;
   std::string_view open_quotes;
@@ -60,15 +62,24 @@ std::optional<std::string> isolate_socket_setting(std::string_view text) {
   return std::nullopt;
 }
 
-Result<std::string> socket_in_file(const std::string& path) {
+// A fragment may set it too. One that is closed to this user is passed over.
+Result<std::string> socket_in_files(const std::string& given) {
   std::array<char, PATH_MAX> here{};
-  if (!path.starts_with('/') && ::getcwd(here.data(), here.size()) == nullptr) {
-    return os::failure("cannot find {} from the current folder", path);
+  if (!given.starts_with('/') && ::getcwd(here.data(), here.size()) == nullptr) {
+    return os::failure("cannot find {} from the current folder", given);
   }
-  Result<std::string> text = os::read_file(path);
-  if (!text) text.error().fault = Fault::invalid;
-  return socket_in_policy(TRY(std::move(text)), resolve_path(path, here.data()),
-                          os::default_socket());
+  const std::string path = resolve_path(given, here.data());
+  const Result<std::string> text = os::read_file(path);
+  if (!text) return fail(Fault::invalid, "{}", text.error().message);
+  std::string socket = TRY(socket_in_policy(*text, path, os::default_socket()));
+
+  const std::string folder = resolve_path("conf.d", folder_of(path));
+  for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>{})) {
+    if (!load::is_toml_name(name)) continue;
+    const std::string fragment = resolve_path(name, folder);
+    socket = TRY(socket_in_policy(os::read_file(fragment).value_or(""), fragment, socket));
+  }
+  return socket;
 }
 
 }  // namespace
@@ -89,10 +100,10 @@ Result<std::string> locate_socket(const Arguments& arguments) {
     if (given->empty()) return fail(Fault::invalid, "--socket is empty; give it a path");
     return *given;
   }
-  if (const auto file = arguments.last("config")) return socket_in_file(*file);
+  if (const auto file = arguments.last("config")) return socket_in_files(*file);
   const char* inherited = std::getenv("COPPICE_SOCKET");
   if (inherited != nullptr && *inherited != '\0') return inherited;
-  if (::access(default_policy_path, R_OK) == 0) return socket_in_file(default_policy_path);
+  if (::access(default_policy_path, R_OK) == 0) return socket_in_files(default_policy_path);
   return os::default_socket();
 }
 
