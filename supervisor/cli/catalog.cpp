@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "supervisor/cli/suggest.h"
+#include "policy/text.h"
 
 // Each command's file defines `Command NAME_command()`.
 #define COMMAND(name, topic)                        \
@@ -63,9 +63,11 @@ const CatalogEntry* find_command(std::string_view name) {
 
 Result<Command> declare_command(std::string_view name) {
   if (const CatalogEntry* entry = find_command(name)) return entry->declare();
-  std::vector<std::string_view> names;
-  for (const CatalogEntry& entry : command_catalog()) names.push_back(entry.name);
-  if (const auto meant = suggest(name, names)) {
+  std::vector<std::string> names;
+  for (const CatalogEntry& entry : command_catalog()) {
+    if (entry.topic != Topic::hidden) names.emplace_back(entry.name);
+  }
+  if (const auto meant = nearest(name, names)) {
     return fail(Fault::invalid, "there is no command \"{}\"; did you mean \"{}\"?", name, *meant);
   }
   return fail(Fault::invalid,

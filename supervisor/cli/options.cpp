@@ -4,8 +4,8 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "policy/text.h"
 #include "supervisor/cli/arguments.h"
-#include "supervisor/cli/suggest.h"
 
 namespace coppice::cli {
 namespace {
@@ -23,9 +23,9 @@ CLI::Option* add_to_parser(CLI::App& parser, const Option& option) {
 
 Failure unknown_option(const Command& command, std::string_view word) {
   word = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-  std::vector<std::string_view> names{help_option.name};
-  for (const Option& option : command.options) names.push_back(option.name);
-  const auto meant = word.starts_with("--") ? suggest(word.substr(2), names) : std::nullopt;
+  std::vector<std::string> names{std::string{help_option.name}};
+  for (const Option& option : command.options) names.emplace_back(option.name);
+  const auto meant = word.starts_with("--") ? nearest(word.substr(2), names) : std::nullopt;
   if (!meant) return fail(Fault::invalid, "there is no option {}", word);
   return fail(Fault::invalid, "there is no option {}; did you mean --{}?", word, *meant);
 }

@@ -73,7 +73,7 @@ Result<std::optional<Json>> Connection::read(Instant deadline) {
       return os::failure("the supervisor did not answer");
     }
   }
-  const Json message = Json::parse(std::string_view{received_}.substr(start_, end - start_));
+  Json message = Json::parse(std::string_view{received_}.substr(start_, end - start_));
   start_ = scanned_ = end + 1;
   return message;
 }
