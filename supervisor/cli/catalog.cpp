@@ -20,6 +20,7 @@ std::span<const CatalogEntry> command_catalog() {
   // clang-format off
   static constexpr std::array entries{
       // Topic::supervise: commands that run programs.
+      COMMAND(measure, supervise),
 
       // Topic::observe: commands that ask a running supervisor.
       COMMAND(status, observe),

@@ -1,0 +1,35 @@
+// The end of a job's output, which several threads add to.
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/units.h"
+
+namespace coppice::measure {
+
+class Tail {
+ public:
+  static constexpr std::size_t capacity = 4096;
+
+  void add(int stream, std::string_view bytes);
+  Bytes total() const;  // ever added
+  std::string text() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::string text_;
+  int last_stream_ = -1;
+  Bytes total_ = 0;
+};
+
+// The last few lines that are not blank, oldest first: printable, short, and without colours.
+std::vector<std::string> last_lines(std::string_view output);
+
+// One printable line, cut short if it is long.
+std::string excerpt(std::string_view text, std::size_t length = 200);
+
+}  // namespace coppice::measure
