@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -61,26 +62,47 @@ std::optional<Floors> floors_of(Stretch stretch) {
   return floors;
 }
 
-// It rose in three parts of four, and by much more than it ever fell.
-bool rises_throughout(const Floors& floors, Bytes material) {
+// How far the lows usually stand above a later low: zero for a line, a staircase or rare spikes.
+double noise_of(Stretch stretch) {
+  std::vector<Weighted> given_back;
+  Bytes kept = stretch.back().low;
+  for (const Point& point : stretch | std::views::reverse) {
+    kept = std::min(kept, point.low);
+    given_back.push_back(
+        {static_cast<double>(point.low - kept), to_seconds(point.until - point.from)});
+  }
+  return weighted_median(std::move(given_back));
+}
+
+// It rose in three parts of four, and by much more than it ever fell. Noise does as much by
+// chance, so growth that does not stand clear of it must be spread evenly over all four.
+bool rises_throughout(const Floors& floors, Bytes material, double noise) {
+  const Bytes growth = floors.back().size - floors.front().size;
+  const bool clear = static_cast<double>(growth) > 4 * noise;
+  const Bytes least_rise = clear ? material / 8 : growth / 10;
   int rises = 0;
   Bytes highest = floors.front().size;
   Bytes fall = 0;
   for (const Floor& floor : floors) {
-    if (floor.size - highest > material / 8) ++rises;
+    if (floor.size - highest > least_rise) ++rises;
     highest = std::max(highest, floor.size);
     fall = std::max(fall, highest - floor.size);
   }
-  return rises >= 3 && floors.back().size - floors.front().size > 4 * fall;
+  return rises >= (clear ? 3 : 4) && growth > 4 * fall;
 }
 
 // Load that comes and goes climbs the same slope each time, and a leak is always on new ground.
 bool has_been_there(Stretch earlier, Bytes size, Duration for_at_least) {
-  Duration above{};
+  double seconds_above = 0;
   for (const Point& point : earlier) {
-    if (point.usual > size) above += point.until - point.from;
+    // The lows that a long span merged are taken to be spread evenly about their mean.
+    const Bytes top = std::min(point.high, 2 * point.usual - point.low);
+    if (top <= size) continue;
+    const double share =
+        static_cast<double>(top - size) / static_cast<double>(top - std::min(point.low, size));
+    seconds_above += share * to_seconds(point.until - point.from);
   }
-  return above >= for_at_least;
+  return seconds_above >= to_seconds(for_at_least);
 }
 
 // A cache misses less as it fills, so each part rises more slowly than the one before.
@@ -88,6 +110,19 @@ bool decays(const Floors& floors) {
   std::array<double, part_count - 1> rates{};
   for (std::size_t i = 0; i < rates.size(); ++i) rates[i] = rate_between(floors[i], floors[i + 1]);
   return std::ranges::is_sorted(rates, std::greater{}) && rates.back() < 0.7 * rates.front();
+}
+
+bool ever_falls_by(Stretch stretch, Bytes amount) {
+  const auto falls = [&](const Point& one, const Point& next) {
+    return one.low - next.low > amount;
+  };
+  return std::ranges::adjacent_find(stretch, falls) != stretch.end();
+}
+
+// Noise hides the order of a decay, and passes for steps. It moves two halves much less.
+bool later_half_lags(const Floors& floors, double share) {
+  const Floor& middle = floors[part_count / 2];
+  return rate_between(middle, floors.back()) < share * rate_between(floors.front(), middle);
 }
 
 // Over every recent period it has grown at some `share` of its rate, give or take one step.
@@ -119,12 +154,12 @@ Shape shape_of(Stretch earlier, Stretch stretch, const Floors& floors, const Tre
   const double rate = rate_between(floors.front(), floors.back());
 
   if (rate * to_seconds(length_of(stretch)) < static_cast<double>(material)) return Shape::level;
-  if (!rises_throughout(floors, material)) return Shape::uneven;
+  if (!rises_throughout(floors, material, strictness * noise_of(stretch))) return Shape::uneven;
   if (has_been_there(earlier, (first + last) / 2, length_of(stretch) / 4)) return Shape::familiar;
-  if (decays(floors) || !keeps_pace(stretch, rate, strictness * 0.6, query.window / 4)) {
-    return Shape::slowing;
-  }
-  return Shape::leaking;
+  const bool noisy = ever_falls_by(stretch, material / 8);
+  if (decays(floors) || (noisy && later_half_lags(floors, strictness * 0.5))) return Shape::slowing;
+  const bool goes_on = keeps_pace(stretch, rate, strictness * 0.6, query.window / 4);
+  return goes_on ? Shape::leaking : Shape::slowing;
 }
 
 // Leaves out a level start, which is no part of the leak and would dilute its rate.
@@ -182,15 +217,9 @@ bool supersedes(const Trend& longer, const Trend& shorter) {
   return longer.shape == Shape::leaking && shorter.growth < 1.5 * longer.growth;
 }
 
-}  // namespace
-
-Trend find_trend(const History& history, const TrendQuery& query) {
-  std::vector<Point> all = history.points();
-  // The open span may be a single sample, which says nothing of the floor.
-  if (!all.empty()) all.pop_back();
+Trend judge_all(Stretch all, const TrendQuery& query) {
   const Stretch warm{std::ranges::lower_bound(all, query.from, {}, &Point::from), all.end()};
   if (warm.empty() || length_of(warm) < query.window) return {};
-
   Trend found;
   for (Duration length = std::max(query.window, 1us);; length *= 2) {
     const Stretch stretch = last_of(warm, length);
@@ -198,6 +227,20 @@ Trend find_trend(const History& history, const TrendQuery& query) {
     if (supersedes(trend, found)) found = trend;
     if (stretch.size() == warm.size()) return found;
   }
+}
+
+}  // namespace
+
+Trend find_trend(const History& history, const TrendQuery& query) {
+  const std::vector<Point> points = history.points();
+  if (points.empty()) return {};
+  // The open span may be a single sample, which says nothing of the floor.
+  const Stretch closed = Stretch{points}.first(points.size() - 1);
+  const Trend trend = judge_all(closed, query);
+  if (trend.shape != Shape::leaking || query.was_leaking) return trend;
+  // A step that straddles two parts counts as two rises, but not twice running.
+  const Trend before = judge_all(closed.first(closed.size() - 1), query);
+  return before.shape == Shape::leaking ? trend : before;
 }
 
 }  // namespace coppice
