@@ -176,9 +176,9 @@ TEST_CASE("a lack of descriptors does not pass for an empty group") {
 
 TEST_CASE("many workers end together, and each one's orphan is found") {
   const Groups groups{in_each_mode()};
-  std::vector<int> leaders;
-  for (int id = 0; id < 20; ++id) {
-    leaders.push_back(groups.start(fmt::format("pool-a/{}", id), "fork [ ]"));
+  std::vector<int> leaders(20);
+  for (std::size_t id = 0; id < leaders.size(); ++id) {
+    leaders[id] = groups.start(fmt::format("pool-a/{}", id), "fork [ ]");
   }
   REQUIRE(groups.comes_to_hold("", 40));
   for (std::size_t id = 0; id < leaders.size(); ++id) {

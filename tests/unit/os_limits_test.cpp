@@ -91,6 +91,15 @@ TEST_SUITE("cgroups" * doctest::skip(best_mode() == "none")) {
     CHECK(quota_of(groups, "pool-a/1") == 50'000);
   }
 
+  TEST_CASE("lifting limits that a worker never had gives it no cgroup for them") {
+    const Groups groups;
+    groups.start("pool-a/1", "sleep 600");
+    must(groups->limit("pool-a/1", {.cpu = 1, .cpu_weight = 1, .processes = 1}, {}));
+    const std::string tree = tree_with(groups, "pids.max");
+    CHECK(read_file(tree + "/pool-a/pids.max"));
+    CHECK(!read_file(tree + "/pool-a/1/pids.max"));
+  }
+
   TEST_CASE("a pool's cap on processes stops forking") {
     const Groups groups;
     must(groups->limit("pool-a", {}, {.processes = 3}));

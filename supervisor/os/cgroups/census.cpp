@@ -50,7 +50,7 @@ std::vector<ProcessStat> Census::confirm(Tag tag) {
   const bool was_absent = worker.reaper_is_parent && worker.listed_in != roll_calls_;
   std::vector<ProcessStat> found = glance(tag);
   if (!found.empty() || (was_absent && !orphans_.contains(tag))) return found;
-  if (out_of_descriptors()) return {ProcessStat{.id = worker.leader}};
+  if (worker.leader.pid != 0 && out_of_descriptors()) return {ProcessStat{.id = worker.leader}};
 
   // Those that have ended may have left new orphans, and so may these.
   std::set<ProcessId> ended = orphans_of(tag);
@@ -86,8 +86,8 @@ std::vector<ProcessStat> Census::walk(Tag tag) {
   if (worker.leader.pid != 0) worker.leader_ended = !add_root(worker.leader);
   for (const ProcessId orphan : orphans_of(tag)) add_root(orphan);
 
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const int pid : children_of(found[next])) {
+  for (std::size_t next = 0; next < found.size();) {  // which grows meanwhile
+    for (const int pid : children_of(found[next++])) {
       const auto stat = read_stat(pid);
       const auto led = leaders_.find(pid);
       add(stat, stat && (led == leaders_.end() || workers_.at(led->second).leader != stat->id));

@@ -56,9 +56,8 @@ void Tree::sweep(const std::string& folder) {
     auto tree = existing(within(folder, name));
     if (!tree) continue;
     // The pools show that it is one of ours, and that its maker has had time to lock it.
-    const auto pools = tree->subgroups("");
     const auto is_pool = [](const std::string& pool) { return pool.starts_with("pool-"); };
-    if (pools.empty() || !std::ranges::all_of(pools, is_pool)) continue;
+    if (std::ranges::none_of(tree->subgroups(""), is_pool)) continue;
     if (::flock(tree->root_.get(), LOCK_EX | LOCK_NB) == 0) tree->remove("");
   }
 }
@@ -152,15 +151,16 @@ Result<> Tree::check_empty(const Group& group) const {
 }
 
 Result<> Tree::remove(const Group& group, const std::function<void(const Group&)>& prepare) {
-  const std::vector<Group> groups = family(group);
+  std::vector<Group> groups = family(group);
   // So that a refusal leaves all as it was. For one group the kernel sees to that.
   if (groups.size() > 1 || prepare) TRY(check_empty(group));
-  for (auto each = groups.rbegin(); each != groups.rend(); ++each) {
-    if (prepare) prepare(*each);
-    held_.erase(*each);
-    const std::string& name = each->empty() ? path_ : *each;
+  std::ranges::reverse(groups);
+  for (const Group& each : groups) {
+    if (prepare) prepare(each);
+    held_.erase(each);
+    const std::string& name = each.empty() ? path_ : each;
     if (::unlinkat(root_.get(), name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) {
-      return refusal("remove the cgroup", *each, ".");
+      return refusal("remove the cgroup", each, ".");
     }
   }
   return {};

@@ -71,15 +71,20 @@ class CgroupsV1 final : public Cgroups {
   }
 
   Result<> limit(const Group& group, const Limits& before, const Limits& after) override {
-    if (cpu_ != nullptr && before.cpu != after.cpu) {
+    // A group that a tree does not have is as good as one with the default there.
+    const auto changes = [&](const Tree* tree, auto setting) {
+      if (tree == nullptr || before.*setting == after.*setting) return false;
+      return after.*setting != Limits{}.*setting || tree->has(group);
+    };
+    if (changes(cpu_, &Limits::cpu)) {
       TRY(mirror(*cpu_, group));
       TRY(quotas_.set(*cpu_, group, after.cpu));
     }
-    if (cpu_ != nullptr && before.cpu_weight != after.cpu_weight) {
+    if (changes(cpu_, &Limits::cpu_weight)) {
       TRY(mirror(*cpu_, group));
       TRY(cpu_->write(group, "cpu.shares", std::to_string(after.cpu_weight * 1024 / 100)));
     }
-    if (pids_ != nullptr && before.processes != after.processes) {
+    if (changes(pids_, &Limits::processes)) {
       TRY(mirror(*pids_, group));
       TRY(pids_->write(group, "pids.max",
                        after.processes ? std::to_string(*after.processes) : "max"));

@@ -59,22 +59,22 @@ class CgroupsV2 final : public Cgroups {
   }
 
   Result<> limit(const Group& group, const Limits& before, const Limits& after) override {
-    if (counts_swap_ && before.swap != after.swap) {
-      TRY(set(group, "memory.swap.max", number_or_max(after.swap)));
-    }
+    // A controller that is not enabled is as good as one with the default.
+    const auto update = [&](auto setting, std::string_view file, const std::string& value) {
+      if (before.*setting == after.*setting) return Result<>{};
+      const bool is_default = after.*setting == Limits{}.*setting;
+      return is_default && !tree_.has(group, file) ? Result<>{} : set(group, file, value);
+    };
+    if (counts_swap_) TRY(update(&Limits::swap, "memory.swap.max", number_or_max(after.swap)));
     // Missing before Linux 4.19, where the caller's own kill does the same a moment later.
-    if (before.oom_kills_all != after.oom_kills_all) {
-      tree_.write(group, "memory.oom.group", after.oom_kills_all ? "1" : "0");
+    update(&Limits::oom_kills_all, "memory.oom.group", after.oom_kills_all ? "1" : "0");
+    TRY(update(&Limits::memory, "memory.max", number_or_max(after.memory)));
+    if (abilities_.cpu) {
+      TRY(update(&Limits::cpu, "cpu.max", cpu_max_text(after.cpu)));
+      TRY(update(&Limits::cpu_weight, "cpu.weight", std::to_string(after.cpu_weight)));
     }
-    if (before.memory != after.memory) TRY(set(group, "memory.max", number_or_max(after.memory)));
-    if (abilities_.cpu && before.cpu != after.cpu) {
-      TRY(set(group, "cpu.max", cpu_max_text(after.cpu)));
-    }
-    if (abilities_.cpu && before.cpu_weight != after.cpu_weight) {
-      TRY(set(group, "cpu.weight", std::to_string(after.cpu_weight)));
-    }
-    if (abilities_.processes && before.processes != after.processes) {
-      TRY(set(group, "pids.max", number_or_max(after.processes)));
+    if (abilities_.processes) {
+      TRY(update(&Limits::processes, "pids.max", number_or_max(after.processes)));
     }
     return {};
   }
