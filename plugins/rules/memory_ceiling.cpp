@@ -31,7 +31,7 @@ std::string describe_ceiling(const Subject& subject, const Verdict& verdict, Ins
   }
   if (!subject.vitals.memory) return "could not be measured";
   const bool above = verdict.since != never;
-  const std::string text =
+  std::string text =
       fmt::format("uses {}, {} its limit of {}", format_bytes(std::llround(verdict.measured)),
                   above ? "above" : "within", format_bytes(std::llround(verdict.limit)));
   const Duration sustain = subject.spec.memory.sustain;

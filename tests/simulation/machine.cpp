@@ -219,7 +219,7 @@ void Machine::vanish(Process& process) {
   tell(Emptied{process.worker});
   const auto master = processes.find(process.master);
   if (master != processes.end()) keep_forks(master->second);
-  processes.erase(int{process.pid});
+  processes.erase(processes.find(process.pid));
 }
 
 std::vector<Process*> Machine::forks_of(const Process& master) {
