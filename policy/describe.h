@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "policy/spec.h"
+#include "policy/load.h"
 
 namespace coppice {
 
@@ -11,5 +11,8 @@ namespace coppice {
 std::string policy_json(const Policy& policy);
 
 std::string policy_schema();
+
+// {"profiles": [{"name", "description", "file", "text"}]}
+std::string profiles_json(const std::vector<ProfileFile>& files);
 
 }  // namespace coppice

@@ -81,6 +81,18 @@ std::string policy_json(const Policy& policy) {
                     {"warnings", policy.warnings}});
 }
 
+std::string profiles_json(const std::vector<ProfileFile>& files) {
+  using namespace load;
+  OrderedJson list = OrderedJson::array();
+  for (const ProfileFile& file : files) {
+    list.push_back({{"name", file.profile->name},
+                    {"description", file.profile->description},
+                    {"file", file.path.empty() ? OrderedJson{} : OrderedJson(file.path)},
+                    {"text", file.text}});
+  }
+  return json_text({{"profiles", std::move(list)}});
+}
+
 std::string policy_schema() {
   using namespace load;
   const OrderedJson pool{{"$ref", "#/definitions/pool"}};

@@ -31,7 +31,11 @@ std::string what_was_meant(const std::string& prefix, const std::string& word,
     return fmt::format("move {} out of this table, to just under the heading above it", word);
   }
   if (!elsewhere.empty()) return "write " + join(elsewhere, " or ");
-  if (const auto sibling = nearest(word, siblings)) return "write " + prefix + *sibling;
+  std::vector<std::string> near = siblings;
+  for (const std::string& name : names) {
+    if (name.starts_with(prefix)) near.push_back(name.substr(prefix.size()));
+  }
+  if (const auto meant = nearest(word, near)) return "write " + prefix + *meant;
   if (const auto any = nearest(prefix + word, names)) return "write " + *any;
   for (const std::string& sibling : siblings) {
     if (word.starts_with(sibling) || sibling.starts_with(word)) return "write " + prefix + sibling;

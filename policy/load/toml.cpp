@@ -55,7 +55,8 @@ std::string_view usual_fix(std::string_view cause, std::string_view line) {
   if (says("utf-8")) return "save the file as UTF-8";
   if (says("redefine") || says("cannot insert")) return "give each key and each table once";
   if (says("escape sequence")) return "write text with backslashes in 'single quotes'";
-  if (says("string")) return "close the quotes on the line that opens them";
+  if (says("parsing string") || says("literal string"))
+    return "close the quotes on the line that opens them";
   if (line.starts_with("[program:") || line.starts_with("[Service]")) {
     return "this is not TOML; `coppice import` converts it";
   }
@@ -77,7 +78,7 @@ Result<Value> parse_toml(std::string_view bytes, const Origin& file) {
     std::string_view cause = error.description();
     if (cause.starts_with("Error while parsing")) cause.remove_prefix(cause.find(": ") + 2);
     return fail(Fault::invalid, "{}: {}; {}", origin_of(error.source(), file).text(),
-                printable(cause), usual_fix(cause, trim(lines[line - 1])));
+                printable(cause), usual_fix(error.description(), trim(lines[line - 1])));
   }
 }
 

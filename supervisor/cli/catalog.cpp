@@ -46,6 +46,10 @@ std::span<const CatalogEntry> command_catalog() {
 
       // Topic::prepare: commands that work on policies and hosts.
       COMMAND(doctor, prepare),
+      COMMAND(check, prepare),
+      COMMAND(profiles, prepare),
+      COMMAND(import, prepare),
+      COMMAND(schema, prepare),
 
       // Topic::shell: commands about this program.
       COMMAND(help, shell),

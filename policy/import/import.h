@@ -1,0 +1,28 @@
+// Other supervisors' files as policies. Pure: the caller supplies the files.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "policy/load.h"
+
+namespace coppice::imports {
+
+struct Context {
+  LoadContext load;  // reads the files, and judges each translated setting
+  std::function<std::vector<std::string>(const std::string& pattern)> glob;
+  std::function<std::optional<std::string>(const std::string& name)> variable;
+  std::string host_name;
+};
+
+struct Translation {
+  std::string policy;                 // a fragment for conf.d/
+  std::vector<std::string> warnings;  // one for each setting that was left out or changed
+};
+
+// Each takes an absolute path.
+Result<Translation> from_supervisord(const std::string& path, const Context& context);
+Result<Translation> from_systemd(const std::string& path, const Context& context);
+
+}  // namespace coppice::imports

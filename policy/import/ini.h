@@ -1,0 +1,37 @@
+// INI files and their quoting, in supervisord's dialect and in systemd's.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/load.h"
+
+namespace coppice::imports {
+
+enum class Dialect { supervisord, systemd };
+
+struct Entry {
+  std::string key;
+  std::string value;
+  std::string file;
+  int line = 0;
+};
+
+struct Section {
+  Entry heading;  // its key is the name in the brackets
+  std::vector<Entry> entries;
+
+  const Entry* find(std::string_view key) const;  // the last, which is the one that counts
+};
+
+Result<std::vector<Section>> read_ini(const std::string& path, Dialect dialect,
+                                      const LoadContext& context);
+
+enum class Backslash { plain, quotes_next, c_escape };
+
+// Splits at the separators that are outside quotes, and removes the quotes.
+Result<std::vector<std::string>> split_quoted(std::string_view text, Backslash backslash,
+                                              std::string_view separators = " \t\n");
+
+}  // namespace coppice::imports

@@ -1,0 +1,20 @@
+// Which policy file a command line means.
+#include "supervisor/cli/policy_path.h"
+
+#include <array>
+#include <climits>
+
+#include "policy/text.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::cli {
+
+Result<std::string> absolute_path(const std::string& path) {
+  std::array<char, PATH_MAX> folder{};
+  if (!path.starts_with('/') && ::getcwd(folder.data(), folder.size()) == nullptr) {
+    return os::failure("cannot find {}, since the working directory is unknown", path);
+  }
+  return resolve_path(path, folder.data());
+}
+
+}  // namespace coppice::cli
