@@ -79,6 +79,7 @@ struct LaunchSpec {
   std::optional<std::string> group;
   std::string directory;  // absolute. Default: the folder of the file that defines the pool
   unsigned umask = 022;
+  std::vector<std::string> pass_env;    // names or globs, taken from the supervisor's own
   Environment env;                      // env_file first, then env
   std::map<int, ResourceLimit> limits;  // by RLIMIT_*
   std::optional<int> oom_score_adj;     // unset: above the supervisor's own

@@ -48,6 +48,8 @@ Keys<PoolSpec> launch_keys() {
       pool_key("env_file", FIELD(launch.env), environment_files(),
                "Files of NAME=VALUE lines. One that starts with - may be missing."),
       pool_key("env", FIELD(launch.env), environment(), "Environment variables."),
+      pool_key("pass_env", FIELD(launch.pass_env), list_of(plain_name()),
+               R"(Variables to take from Coppice's own environment, by name or as "APP_*".)"),
       pool_key("limits", FIELD(launch.limits), resource_limits(),
                R"(Resource limits, each an amount, "SOFT:HARD" or "unlimited".)"),
       pool_key("oom_score_adj", FIELD(launch.oom_score_adj), maybe(integer(-1000, 1000)),

@@ -20,6 +20,8 @@ std::span<const CatalogEntry> command_catalog() {
   // clang-format off
   static constexpr std::array entries{
       // Topic::supervise: commands that run programs.
+      COMMAND(run, supervise),
+      COMMAND(wrap, supervise),
       COMMAND(measure, supervise),
 
       // Topic::observe: commands that ask a running supervisor.
@@ -55,6 +57,7 @@ std::span<const CatalogEntry> command_catalog() {
       COMMAND(help, shell),
       COMMAND(complete, hidden),
       COMMAND(manual, hidden),
+      COMMAND(vet, hidden),
   };
   // clang-format on
   return entries;

@@ -12,8 +12,6 @@
 namespace coppice::cli {
 namespace {
 
-constexpr int own_failure_status = 125;  // as env(1) and timeout(1) have it
-
 int status_of(Fault fault) {
   switch (fault) {
     case Fault::invalid: return 2;
@@ -29,16 +27,6 @@ bool starts_with_location(std::string_view line) {
   const std::size_t colon = line.find(':');
   const std::size_t end = line.find_first_not_of("0123456789", colon + 1);
   return colon < line.find(' ') && end != line.npos && end > colon + 1 && line[end] == ':';
-}
-
-int complain(const Error& error) {
-  std::string text;
-  for (const std::string_view line : split(trim(error.message), '\n')) {
-    const bool named = text.empty() && !starts_with_location(line);
-    text += fmt::format("{}{}\n", named ? "coppice: " : "", printable(line));
-  }
-  std::ignore = os::write_all(STDERR_FILENO, text);
-  return status_of(error.fault);
 }
 
 Result<int> print_and_succeed(std::string_view text) {
@@ -75,6 +63,16 @@ int exit_status(const Result<int>& outcome) {
 }
 
 }  // namespace
+
+int complain(const Error& error) {
+  std::string text;
+  for (const std::string_view line : split(trim(error.message), '\n')) {
+    const bool named = text.empty() && !starts_with_location(line);
+    text += fmt::format("{}{}\n", named ? "coppice: " : "", printable(line));
+  }
+  std::ignore = os::write_all(STDERR_FILENO, text);
+  return status_of(error.fault);
+}
 
 int dispatch(std::span<const std::string_view> words) {
   if (words.empty()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <memory>
 #include <optional>
 #include <system_error>
@@ -98,6 +99,11 @@ Result<std::vector<std::string>> list_folder(const std::string& path, int folder
 
 Result<std::vector<std::string>> list_subfolders(const std::string& path, int folder) {
   return list_entries(path, folder, DT_DIR);
+}
+
+std::string current_folder() {
+  std::array<char, PATH_MAX> path{};
+  return ::getcwd(path.data(), path.size()) ? path.data() : "/";
 }
 
 }  // namespace coppice::os

@@ -36,5 +36,7 @@ Result<> write_control(const std::string& path, std::string_view text, int folde
 // Sorted. None if there is no such folder.
 Result<std::vector<std::string>> list_folder(const std::string& path, int folder = AT_FDCWD);
 Result<std::vector<std::string>> list_subfolders(const std::string& path, int folder = AT_FDCWD);
+// "/" if it has been removed.
+std::string current_folder();
 
 }  // namespace coppice::os

@@ -1,0 +1,110 @@
+// coppice wrap, and `coppice -- CMD`.
+#include <sys/stat.h>
+
+#include "policy/values.h"
+#include "supervisor/cli/cgroups_option.h"
+#include "supervisor/cli/dispatch.h"
+#include "supervisor/cli/init_options.h"
+#include "supervisor/daemon/mission.h"
+#include "supervisor/keeper/init.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::cli {
+namespace {
+
+struct Shorthand {
+  Option option;
+  std::string_view key;
+};
+
+constexpr std::array shorthands{
+    Shorthand{{"profile", 0, "NAME", "The kind of master; see `coppice profiles`"}, "profile"},
+    Shorthand{{"recycle-at", 0, "SIZE", "Replace a worker that uses more"}, "memory.recycle_at"},
+    Shorthand{{"memory-max", 0, "SIZE", "The hard limit for each worker"}, "memory.max"},
+    Shorthand{{"cpu-max", 0, "CPU", "The CPU limit for each worker"}, "cpu.max"},
+    Shorthand{{"pool-memory-max", 0, "SIZE", "The hard limit for all together"}, "memory.pool_max"},
+    Shorthand{{"pool-cpu-max", 0, "CPU", "The CPU limit for all together"}, "cpu.pool_max"}};
+
+std::vector<std::string> settings_given(const Arguments& arguments) {
+  std::vector<std::string> settings;
+  for (const auto& [option, key] : shorthands) {
+    if (const auto value = arguments.last(option.name)) {
+      settings.push_back(fmt::format("{}={}", key, *value));
+    }
+  }
+  for (const std::string& setting : arguments.all("set")) settings.push_back(setting);
+  return settings;
+}
+
+// What makes a pool behave as an init's child does. Those given come later, and win.
+std::vector<std::string> init_settings(const keeper::Wrapping& wrapping,
+                                       const std::vector<std::string>& given) {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  std::vector<std::string> settings{"restart=never", "essential=true",
+                                    fmt::format("umask={:03o}", mask)};
+  const auto sets = [&](std::string_view start) {
+    return std::ranges::any_of(given, [&](const auto& each) { return each.starts_with(start); });
+  };
+  if (const int stop = wrapping.rewritten(SIGTERM); stop != SIGTERM && stop != 0) {
+    settings.push_back(fmt::format("stop.signal={}", stop));
+  }
+  if (wrapping.to_group && !sets("profile")) settings.emplace_back("stop.scope=tree");
+  // Whoever runs the command decides how long it may take to start, and what it must say then.
+  if (!sets("start")) {
+    if (std::getenv("NOTIFY_SOCKET") && !sets("profile"))
+      settings.emplace_back("start.ready=notify");
+    settings.emplace_back("start.timeout=365d");
+  }
+  settings.insert(settings.end(), given.begin(), given.end());
+  return settings;
+}
+
+Result<int> run_wrap(const Arguments& arguments) {
+  if (arguments.has("version") || arguments.has("license")) {
+    TRY(os::write_all(STDOUT_FILENO, arguments.has("version") ? "coppice " COPPICE_VERSION "\n"
+                                                              : "Apache License, Version 2.0\n"));
+    return 0;
+  }
+  if (arguments.command.empty()) return fail("there is no command; write it after --");
+  daemon::Wrap wrap{.command = arguments.command, .wrapping = TRY(wrapping_from(arguments))};
+  const std::vector<std::string> given = settings_given(arguments);
+  if (given.empty() && !arguments.has("socket")) {
+    return keeper::run_as_init(wrap.command, wrap.wrapping, StopSpec{}.timeout);
+  }
+
+  const std::string folder = os::current_folder();
+  wrap.settings = init_settings(wrap.wrapping, given);
+  if (const auto socket = arguments.last("socket")) wrap.socket = resolve_path(*socket, folder);
+  wrap.cgroups = TRY(cgroups_mode(arguments));
+  const auto own_failure = [](const Error& error) {
+    complain(error);
+    return own_failure_status;
+  };
+  return daemon::supervise({.path = folder, .wrap = std::move(wrap), .complain = own_failure});
+}
+
+}  // namespace
+
+Command wrap_command() {
+  std::vector<Option> options;
+  for (const Shorthand& shorthand : shorthands) options.push_back(shorthand.option);
+  options.insert(options.end(),
+                 {{"set", 0, "KEY=VALUE", "Any other key of a pool; may be repeated"},
+                  {"socket", 0, "PATH", "Open a control socket there"},
+                  cgroups_option});
+  std::ranges::copy(init_options(), std::back_inserter(options));
+  return {.name = "wrap",
+          .summary = "Supervise one command, as an init wrapper",
+          .details = R"(
+It reaps, passes on signals and the exit status, and takes the flags of tini and
+dumb-init. The word "wrap" may be left out.
+
+  coppice -- ./server
+  coppice --profile gunicorn --recycle-at 400M -- gunicorn app:app -w 4)",
+          .options = std::move(options),
+          .takes_command = true,
+          .run = run_wrap};
+}
+
+}  // namespace coppice::cli

@@ -1,0 +1,188 @@
+#include "supervisor/daemon/control/control.h"
+
+#include <sys/stat.h>
+
+#include "supervisor/daemon/hooks/capture.h"
+#include "supervisor/daemon/workers/signals.h"
+#include "supervisor/os/sockets.h"
+#include "supervisor/wire/json.h"
+
+namespace coppice::daemon {
+namespace {
+
+using Command = wire::Request::Command;
+
+const std::string control_socket = "control";
+
+bool concerns(const core::Target& target, const std::string& pool, std::optional<int> slot) {
+  return target.pool.empty() || (target.pool == pool && (!target.slot || target.slot == slot));
+}
+
+std::string refusal_line(const Error& error) { return wire::message_line(Failure{error}); }
+
+Result<wire::Json> captured(const Result<std::vector<std::string>>& files,
+                            const core::Target& target) {
+  return files.map([&](const auto& paths) {
+    return wire::Json{{"message", name_of(target) + " is captured"}, {"files", paths}};
+  });
+}
+
+}  // namespace
+
+Result<> Control::listen(const std::string& path) {
+  if (path.empty()) return {};
+  int listener = context_.descriptors.find(control_socket);
+  if (listener < 0) {
+    Result<os::Fd> socket = os::listen_on({.path = path}, {0600});
+    if (!socket && socket.error().os_code == EADDRINUSE) {
+      return fail(
+          "another supervisor is already running on {}; stop it with `coppice shutdown`, "
+          "or give this one its own socket",
+          path);
+    }
+    listener = context_.descriptors.keep(control_socket, TRY(std::move(socket)));
+  }
+  path_ = path;
+  server_.emplace(
+      context_.loop, listener,
+      Server::Protocol{.admit = [this](int connection) { return access_.may_control(connection); },
+                       .serve = [this](ClientId id, const std::string& line) { serve(id, line); },
+                       .refusal = refusal_line,
+                       .forget = [this](ClientId id) { forget(id); }});
+  return {};
+}
+
+void Control::set_access(const Access& access) {
+  access_ = access;
+  ::fchmodat(AT_FDCWD, path_.c_str(), access.socket_mode(), AT_SYMLINK_NOFOLLOW);
+}
+
+void Control::serve(ClientId client, const std::string& line) {
+  if (trim(line).empty()) return server_->answer(client, "");
+  const Result<> taken =
+      wire::parse_request(line).and_then([&](const auto& each) { return carry_out(client, each); });
+  if (!taken) server_->answer(client, refusal_line(taken.error()));
+}
+
+Result<> Control::carry_out(ClientId client, const wire::Request& request) {
+  // Each time, since a reload may have taken the right away.
+  if (!TRY(access_.may_control(server_->socket_of(client))) && !request.only_looks()) {
+    return fail(Fault::denied,
+                "you may only look; ask as the owner, or join supervisor.control_group");
+  }
+  const auto ask_core = [&](core::Verb verb) {
+    context_.inbox.post(
+        core::Requested{client, verb, request.target, request.workers, request.wait});
+  };
+  switch (request.command) {
+    case Command::status:
+    case Command::explain:
+    case Command::history:
+    case Command::metrics: server_->answer(client, TRY(parts_.observer.reply_to(request))); break;
+    case Command::events:
+    case Command::logs: return list(client, request);
+    case Command::wait: ask_core(core::Verb::wait); break;
+    case Command::start: ask_core(core::Verb::start); break;
+    case Command::stop: ask_core(core::Verb::stop); break;
+    case Command::restart: ask_core(core::Verb::restart); break;
+    case Command::recycle: ask_core(core::Verb::recycle); break;
+    case Command::scale: ask_core(core::Verb::scale); break;
+    case Command::signal: server_->answer(client, wire::message_line(signal(request))); break;
+    case Command::capture:
+      capture(context_, parts_.hooks, request.target, [this, client, request](const auto& files) {
+        server_->answer(client, wire::reply_line(captured(files, request.target)));
+      });
+      break;
+    case Command::reload: reload(client, request); break;
+    case Command::upgrade: parts_.upgrade(client); break;
+    case Command::shutdown:
+      context_.inbox.post(core::ShutdownAsked{});
+      if (request.wait) awaiting_shutdown_.insert(client);
+      if (!request.wait) reply({client, "accepted"});
+      break;
+  }
+  return {};
+}
+
+Result<> Control::list(ClientId client, const wire::Request& request) {
+  std::string listing = TRY(parts_.observer.reply_to(request));
+  if (request.follow) {
+    (request.command == Command::logs ? log_followers_ : event_followers_)[client] = request.target;
+    follow_logs();
+    server_->stream(client, listing);
+  } else {
+    server_->answer(client, std::move(listing));
+  }
+  return {};
+}
+
+void Control::reload(ClientId client, const wire::Request& request) {
+  const auto planned = [this, client, request](const Result<ReloadPlan>& plan) {
+    if (!plan) return server_->answer(client, refusal_line(plan.error()));
+    plans_[client] = wire::reply_line(
+        wire::plan_view(plan->changes, plan->warnings, plan->changed, request.dry_run));
+    if (plan->changed && request.wait && !request.dry_run) return;
+    context_.inbox.after_saving.emplace_back([this, client] { reply({client, ""}); });
+  };
+  parts_.reloader.reload({request.dry_run, request.wait ? client : 0, planned});
+}
+
+// A whole pool with a profile means its master.
+Result<std::string> Control::signal(const wire::Request& request) const {
+  const core::Target& target = request.target;
+  const Pool& pool = *TRY(find_target(context_.state, target));
+  std::vector<const Worker*> workers = occupants(pool, target.slot);
+  if (master_of(pool) && !target.slot) workers = {master_of(pool)};
+  std::erase_if(workers, [](const Worker* worker) { return !worker->running || worker->exit; });
+  if (workers.empty()) {
+    return fail("{} has no process to signal; see `coppice status {}`", name_of(target), pool.name);
+  }
+  for (const Worker* worker : workers) TRY(signal_first_process(*worker, request.signal));
+  return fmt::format("sent {} to {}", format_signal(request.signal),
+                     workers.size() == 1
+                         ? name_of(*workers.front())
+                         : fmt::format("{} workers of {}", workers.size(), pool.name));
+}
+
+void Control::reply(const core::Reply& reply) {
+  const auto plan = plans_.extract(reply.id);
+  server_->answer(reply.id,
+                  plan && reply.outcome ? plan.mapped() : wire::message_line(reply.outcome));
+}
+
+void Control::publish(const core::Report& report, const std::string& line) {
+  for (const auto& [client, target] : event_followers_) {
+    if (concerns(target, report.pool, report.slot)) server_->stream(client, line);
+  }
+}
+
+void Control::publish(const logs::Line& line) {
+  for (const auto& [client, target] : log_followers_) {
+    if (concerns(target, line.pool, line.slot ? line.slot : target.slot)) {
+      server_->stream(client, log_line(line));
+    }
+  }
+}
+
+void Control::follow_logs() {
+  std::vector<std::string> pools;
+  for (const auto& [client, target] : log_followers_) pools.push_back(target.pool);
+  context_.pump.follow(std::move(pools));
+}
+
+void Control::forget(ClientId client) {
+  event_followers_.erase(client);
+  plans_.erase(client);
+  awaiting_shutdown_.erase(client);
+  if (log_followers_.erase(client) > 0) follow_logs();
+  context_.inbox.post(core::RequestAbandoned{client});
+}
+
+void Control::close() {
+  if (!server_) return;
+  os::remove_socket_file({.path = path_});
+  for (const ClientId client : awaiting_shutdown_) reply({client, "every worker has stopped"});
+  server_->flush(500ms);
+}
+
+}  // namespace coppice::daemon

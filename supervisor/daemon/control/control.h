@@ -1,0 +1,53 @@
+// The control socket: gives each request to the part that can answer it.
+#pragma once
+
+#include "supervisor/daemon/control/observer.h"
+#include "supervisor/daemon/control/reloader.h"
+#include "supervisor/daemon/control/server.h"
+#include "supervisor/daemon/hooks/hooks.h"
+
+namespace coppice::daemon {
+
+class Control {
+ public:
+  struct Parts {
+    Observer& observer;
+    Reloader& reloader;
+    Hooks& hooks;
+    std::function<void(ClientId)> upgrade;
+  };
+
+  Control(const Context& context, Parts parts) : context_{context}, parts_{std::move(parts)} {}
+
+  // With an empty path, there is no socket.
+  Result<> listen(const std::string& path);
+  void set_access(const Access& access);
+
+  void reply(const core::Reply& reply);
+  void publish(const core::Report& report, const std::string& line);
+  void publish(const logs::Line& line);
+  os::Fd detach(ClientId client) { return server_->detach(client); }
+  // Removes the socket, and answers those that wait for a shutdown.
+  void close();
+
+ private:
+  void serve(ClientId client, const std::string& line);
+  Result<> carry_out(ClientId client, const wire::Request& request);
+  Result<> list(ClientId client, const wire::Request& request);
+  void reload(ClientId client, const wire::Request& request);
+  Result<std::string> signal(const wire::Request& request) const;
+  void follow_logs();
+  void forget(ClientId client);
+
+  const Context& context_;
+  Parts parts_;
+  std::string path_;
+  Access access_;
+  std::optional<Server> server_;
+  std::map<ClientId, core::Target> event_followers_;
+  std::map<ClientId, core::Target> log_followers_;
+  std::map<ClientId, std::string> plans_;  // the replies to reloads that are still rolling
+  std::set<ClientId> awaiting_shutdown_;
+};
+
+}  // namespace coppice::daemon

@@ -1,0 +1,82 @@
+#include "supervisor/daemon/control/observer.h"
+
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/metrics.h"
+
+namespace coppice::daemon {
+namespace {
+
+using wire::Json;
+
+constexpr std::size_t events_explained = 10;
+
+Json events_json(const std::vector<std::string>& lines) {
+  Json events = Json::array();
+  for (const std::string& line : lines) events.push_back(Json::parse(line, nullptr, false));
+  return events;
+}
+
+Json log_json(const logs::Line& line) {
+  return {{"pool", line.pool}, {"slot", wire::or_null(line.slot)}, {"text", line.text}};
+}
+
+}  // namespace
+
+Observer::Observer(const Context& context, const core::Core& core, const Journal& journal)
+    : context_{context}, core_{core}, journal_{journal} {}
+
+wire::Scene Observer::scene() {
+  const Instant now = os::now();
+  active_ = true;
+  return {
+      .core = core_,
+      .now = now,
+      .pid = ::getpid(),
+      .keeper_pid = context_.link.keeper_pid,
+      .cgroups = context_.cgroups.mode(),
+      .uptime = now - context_.link.began,
+      .daemon_restarts = context_.link.restarts,
+      .notes = [this](const std::string& pool) { return context_.notes.about(pool); },
+      .dropped_log_bytes = [this](const std::string& pool) { return context_.pump.dropped(pool); }};
+}
+
+std::string Observer::metrics() {
+  return wire::render_metrics(*wire::status_view(scene(), {}, false));
+}
+
+Result<Json> Observer::look(const wire::Request& request) {
+  using Command = wire::Request::Command;
+  const core::Target& target = request.target;
+  if (request.command == Command::status) return wire::status_view(scene(), target, request.trend);
+  if (request.command == Command::history) return wire::history_view(scene(), target);
+  if (request.command == Command::metrics) return Json{{"text", metrics()}};
+  if (request.command == Command::explain) {
+    Json explanation = TRY(wire::explain_view(scene(), target));
+    explanation["events"] = events_json(journal_.latest(
+        target, events_explained,
+        {"recycle", "recycle_failed", "would_recycle", "exit", "start_failed", "oom", "hold"}));
+    return explanation;
+  }
+  if (request.command == Command::events) {
+    const std::vector<std::string> lines = journal_.latest(target, request.limit);
+    // The journal remembers pools that are gone.
+    if (lines.empty() && !target.pool.empty()) TRY(find_target(context_.state, target));
+    return Json{{"events", events_json(lines)}};
+  }
+  const Pool& pool = *TRY(find_target(context_.state, target));
+  Json lines = Json::array();
+  // A master's workers all print through its own pipe.
+  const std::optional<int> slot = pool.spec->profile ? std::nullopt : target.slot;
+  for (const logs::Line& line : context_.pump.tail(pool.name, slot, request.limit)) {
+    lines.push_back(log_json(line));
+  }
+  return Json{{"lines", std::move(lines)}};
+}
+
+Result<std::string> Observer::reply_to(const wire::Request& request) {
+  return wire::reply_line(TRY(look(request)));
+}
+
+std::string log_line(const logs::Line& line) { return wire::to_line(log_json(line)); }
+
+}  // namespace coppice::daemon

@@ -1,0 +1,113 @@
+#include "supervisor/daemon/control/reloader.h"
+
+#include "supervisor/daemon/manager.h"
+
+namespace coppice::daemon {
+namespace {
+
+Result<> check_fixed_settings(const SupervisorSpec& before, const SupervisorSpec& after) {
+  const std::string_view key = before.socket != after.socket         ? "socket"
+                               : before.state_dir != after.state_dir ? "state_dir"
+                               : before.cgroups != after.cgroups     ? "cgroups"
+                                                                     : "";
+  if (key.empty()) return {};
+  return fail(Fault::invalid,
+              "supervisor.{} cannot change while Coppice runs; put it back, or restart Coppice",
+              key);
+}
+
+Result<> check_accounts(const Policy& policy) {
+  std::set<std::pair<std::optional<std::string>, std::optional<std::string>>> seen;
+  for (const auto& spec : policy.pools) {
+    const LaunchSpec& launch = spec->launch;
+    if (!spec->autostart || !seen.emplace(launch.user, launch.group).second) continue;
+    const Result<os::Account> account = os::find_account(launch.user, launch.group);
+    if (!account) return fail(Fault::invalid, "{}: {}", spec->name, account.error().message);
+  }
+  return {};
+}
+
+std::string summary_of(const ReloadPlan& plan) {
+  constexpr std::size_t most_named = 8;
+  std::vector<std::string> parts;
+  for (const core::PoolChange& change : plan.changes) {
+    if (change.action == core::PoolChange::Action::none || parts.size() > most_named) continue;
+    parts.push_back(parts.size() < most_named ? change.pool + ": " + change.message : "and more");
+  }
+  if (!parts.empty()) return "the policy is reloaded. " + join(parts, ". ");
+  return plan.changed ? "the policy is reloaded" : "the policy is reloaded, and has not changed";
+}
+
+}  // namespace
+
+void Reloader::reload(Order order) {
+  if (context_.mission.wrap) {
+    return order.planned(fail(Fault::invalid, "a wrap has no policy file; start it again"));
+  }
+  orders_.push_back(std::move(order));
+  if (orders_.size() == 1) read_files();
+}
+
+void Reloader::reload_unasked() {
+  // One that has not begun will see the files as they are now.
+  if (orders_.size() > 1 && !orders_.back().dry_run) return;
+  tell_manager(context_.link,
+               fmt::format("RELOADING=1\nMONOTONIC_USEC={}", os::now().time_since_epoch().count()));
+  reload({.planned = [this](const auto& /*plan*/) { tell_manager(context_.link, "READY=1"); }});
+}
+
+void Reloader::read_files() {
+  const auto read = [&mission = context_.mission]() -> Result<Candidate> {
+    LoadedPolicy loaded = TRY(load_recorded(mission));
+    TRY(check_accounts(*loaded.policy));
+    const Access access = TRY(Access::resolve(loaded.policy->supervisor));
+    return Candidate{std::move(loaded), access};
+  };
+  context_.loop.in_background(read, [this](Result<Candidate> candidate) {
+    const Order& order = orders_.front();
+    Result<ReloadPlan> plan = std::move(candidate).and_then(
+        [&](Candidate&& each) { return consider(std::move(each), order); });
+    if (!order.dry_run) {
+      context_.inbox.reports.push_back(
+          {.event = plan ? "reload" : "warning",
+           .message = plan ? summary_of(*plan)
+                           : "the reload is refused, and nothing has changed: " +
+                                 std::string{split(plan.error().message, '\n').front()},
+           .troubling = !plan});
+    }
+    order.planned(std::move(plan));
+    // The next one is planned against the state that this one leads to.
+    context_.inbox.after_saving.emplace_back([this] {
+      orders_.pop_front();
+      if (!orders_.empty()) read_files();
+    });
+  });
+}
+
+Result<ReloadPlan> Reloader::consider(Candidate candidate, const Order& order) {
+  const core::State& state = context_.state;
+  const Policy& policy = *candidate.loaded.policy;
+  if (state.shutting_down) return fail("the supervisor is shutting down");
+  TRY(check_fixed_settings(context_.settings(), policy.supervisor));
+  ReloadPlan plan{plan_reload(state, policy), policy.warnings,
+                  policy.supervisor != context_.settings()};
+  const auto acts = [](const auto& change) {
+    return change.action != core::PoolChange::Action::none;
+  };
+  plan.changed = plan.changed || std::ranges::any_of(plan.changes, acts);
+  if (order.dry_run || !plan.changed) return plan;
+
+  TRY(parts_.listeners.reserve(policy));
+  TRY(parts_.apply_settings(policy.supervisor, candidate.access));
+  parts_.accounts.forget_all();
+  // Whether a worker fits under a lowered limit depends on its size now.
+  for (const core::PoolChange& change : plan.changes) {
+    const Pool* pool = context_.pool(change.pool);
+    if (pool && acts(change)) parts_.sampler.refresh(*pool);
+  }
+  parts_.belongings.policies[state.policy + 1] = std::move(candidate.loaded.sources);
+  context_.inbox.post(core::PolicyApplied{candidate.loaded.policy, order.request});
+  return plan;
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,188 @@
+#include "supervisor/daemon/control/server.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "supervisor/wire/request.h"
+
+namespace coppice::daemon {
+namespace {
+
+constexpr std::size_t most_clients = 256;
+constexpr std::size_t most_streamed = mib;  // and not yet read
+
+bool has_closed(int socket) {
+  pollfd watched{socket, 0};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
+// False if the other end has gone.
+bool send_some(int socket, std::string& output) {
+  const ssize_t sent =
+      output.empty() ? 0 : ::send(socket, output.data(), output.size(), MSG_NOSIGNAL);
+  if (sent < 0) return errno == EAGAIN;
+  output.erase(0, static_cast<std::size_t>(sent));
+  if (output.empty()) output.shrink_to_fit();
+  return true;
+}
+
+}  // namespace
+
+Server::Server(Loop& loop, int listener, Protocol protocol)
+    : loop_{loop},
+      listener_{listener},
+      protocol_{std::move(protocol)},
+      watch_{loop, listener, [this] { accept(); }},
+      resume_{loop, [this] { watch_.wait_for(Watch::For::reading); }},
+      chore_{loop, [this] { serve_queue(); }} {}
+
+void Server::accept() {
+  os::Fd socket{::accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+  if (!socket) {
+    if (errno == EAGAIN) return;
+    // Out of descriptors. The client waits in the backlog, and must not wake us meanwhile.
+    make_room(true, 0);
+    watch_.wait_for(Watch::For::nothing);
+    return resume_.set_in(50ms);
+  }
+  const Result<bool> privileged = protocol_.admit(socket.get());
+  const Result<> room = privileged.and_then(
+      [&](bool is) { return make_room(is, is ? most_clients : most_clients / 2); });
+  if (!room) {
+    std::string refusal = protocol_.refusal(room.error());
+    send_some(socket.get(), refusal);
+    return;
+  }
+  const ClientId id = ++newest_;
+  Client& client = clients_[id];
+  client.watch = {loop_, socket.get(), [this, id] { attend(id); }};
+  client.socket = std::move(socket);
+  client.privileged = *privileged;
+  client.heard = os::now();
+  attend(id);
+}
+
+// One that has closed gives way first, and then the one that has been silent longest.
+Result<> Server::make_room(bool privileged, std::size_t places) {
+  if (clients_.size() < places) return {};
+  std::optional<std::pair<Instant, ClientId>> idlest;
+  for (const auto& [id, client] : clients_) {
+    const bool closed = has_closed(client.socket.get());
+    if (!closed && (client.busy || (client.privileged && !privileged))) continue;
+    const std::pair candidate{closed ? Instant{} : client.heard, id};
+    idlest = std::min(idlest.value_or(candidate), candidate);
+  }
+  if (!idlest) return fail("there are already {} clients; try again", clients_.size());
+  drop(idlest->second);
+  return {};
+}
+
+void Server::attend(ClientId id) {
+  Client& client = clients_.at(id);
+  bool alive = send_some(client.socket.get(), client.output);
+  if (alive && !client.hung_up && client.input.size() <= wire::longest_request) {
+    std::array<char, 4096> buffer{};
+    const ssize_t size = ::recv(client.socket.get(), buffer.data(), buffer.size(), 0);
+    if (size > 0) client.input.append(buffer.data(), static_cast<std::size_t>(size));
+    if (size == 0 && !client.input.empty() && !client.input.ends_with('\n')) client.input += '\n';
+    client.hung_up = size == 0;
+    alive = size >= 0 || errno == EAGAIN;
+  }
+  const bool has_request = client.input.find('\n') != std::string::npos;
+  const bool spent =
+      client.hung_up && !has_request && (!client.busy || has_closed(client.socket.get()));
+  if (!alive || (client.output.empty() && (client.dismissed || spent))) return drop(id);
+  review(id, client);
+}
+
+// Nothing more is taken from a client until it has read its last answer.
+void Server::review(ClientId id, Client& client) {
+  const bool full = client.input.size() > wire::longest_request;
+  const bool has_request = full || client.input.find('\n') != std::string::npos;
+  if (has_request && !client.busy && !client.dismissed && client.output.empty()) {
+    client.busy = true;
+    queue_.push_back(id);
+    chore_.set_pending(true);
+  }
+  // A socket with nothing to send is writable at once, which brings it back to be dropped.
+  const bool finished = client.dismissed || (client.hung_up && !client.busy);
+  const bool listening = !client.hung_up && !has_request;
+  client.watch.wait_for(finished || !client.output.empty() ? Watch::For::writing
+                        : listening                        ? Watch::For::reading
+                                                           : Watch::For::nothing);
+}
+
+void Server::serve_queue() {
+  for (const Instant pause_at = os::now() + time_slice; !queue_.empty() && os::now() < pause_at;) {
+    const ClientId id = queue_.front();
+    queue_.pop_front();
+    if (!clients_.contains(id)) continue;
+    Client& client = clients_.at(id);
+    const std::size_t end = client.input.find('\n');
+    if (end > wire::longest_request) {
+      dismiss(id, protocol_.refusal({fmt::format("the request is longer than {}; shorten it",
+                                                 format_bytes(wire::longest_request)),
+                                     Fault::invalid}));
+      continue;
+    }
+    const std::string line = client.input.substr(0, end);
+    client.input.erase(0, end + 1);
+    client.heard = os::now();
+    review(id, client);
+    protocol_.serve(id, line);
+  }
+  chore_.set_pending(!queue_.empty());
+}
+
+void Server::answer(ClientId id, std::string text) {
+  if (!clients_.contains(id)) return;
+  Client& client = clients_.at(id);
+  client.output = std::move(text);
+  client.busy = false;
+  send_some(client.socket.get(), client.output);
+  review(id, client);
+}
+
+void Server::stream(ClientId id, std::string_view text) {
+  if (!clients_.contains(id)) return;
+  Client& client = clients_.at(id);
+  if (client.output.size() > most_streamed && client.streaming) {
+    ::shutdown(client.socket.get(), SHUT_RDWR);
+    client.output.clear();
+    client.dismissed = true;
+  }
+  client.streaming = true;
+  if (!client.dismissed) client.output += text;
+  review(id, client);
+}
+
+void Server::dismiss(ClientId id, std::string text) {
+  if (!clients_.contains(id)) return;
+  clients_.at(id).dismissed = true;
+  answer(id, std::move(text));
+}
+
+os::Fd Server::detach(ClientId id) {
+  if (!clients_.contains(id)) return {};
+  os::Fd socket = std::move(clients_.at(id).socket);
+  drop(id);
+  return socket;
+}
+
+void Server::drop(ClientId id) {
+  clients_.erase(id);
+  protocol_.forget(id);
+}
+
+void Server::flush(Duration limit) {
+  const Instant give_up_at = os::now() + limit;
+  for (auto& [id, client] : clients_) {
+    pollfd writable{client.socket.get(), POLLOUT};
+    while (send_some(writable.fd, client.output) && !client.output.empty() &&
+           os::now() < give_up_at) {
+      ::poll(&writable, 1, 10);
+    }
+  }
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,26 @@
+// Where the parts of the daemon leave what they have found. Nothing calls into the core.
+#pragma once
+
+#include "supervisor/core/effects.h"
+#include "supervisor/core/events.h"
+#include "supervisor/daemon/loop.h"
+
+namespace coppice::daemon {
+
+struct Inbox {
+  std::vector<core::Event> events;
+  std::vector<core::Report> reports;
+  // A message is only peeked at until its consequences are saved, so that a crash cannot lose it.
+  std::vector<Callback> after_saving;
+
+  void post(core::Event event) { events.push_back(std::move(event)); }
+  void warn(std::string pool, std::string message) {
+    reports.push_back({.event = "warning",
+                       .message = std::move(message),
+                       .pool = std::move(pool),
+                       .troubling = true});
+  }
+  bool empty() const { return events.empty() && reports.empty() && after_saving.empty(); }
+};
+
+}  // namespace coppice::daemon

@@ -1,0 +1,71 @@
+#include "supervisor/daemon/logbook.h"
+
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink.h>
+#include <sys/stat.h>
+
+namespace coppice::daemon {
+namespace {
+
+// journald names its stream, so that a service can tell whether stderr was redirected since.
+bool logs_to_journald() {
+  const char* stream = std::getenv("JOURNAL_STREAM");
+  struct stat status{};
+  return stream && ::fstat(STDERR_FILENO, &status) == 0 &&
+         stream == fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
+
+// stderr may block, so the pump does the writing.
+class PumpSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit PumpSink(const Context& context) : context_{context} {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    std::string line = !journald_ ? "" : message.level >= spdlog::level::warn ? "<4>" : "<6>";
+    if (journald_ || context_.settings().log_format == SupervisorSpec::LogFormat::json) {
+      line.append(message.payload.begin(), message.payload.end()) += '\n';
+    } else {
+      spdlog::memory_buf_t formatted;
+      formatter_->format(message, formatted);
+      line.append(formatted.begin(), formatted.end());
+    }
+    context_.pump.say(std::move(line));
+  }
+  void flush_() override {}
+
+  const Context& context_;
+  bool journald_ = logs_to_journald();
+};
+
+// A wrap shares stderr with its command, whose starts and ends speak for themselves.
+bool concerns_wrap(const core::Report& report) {
+  return (report.troubling && report.event != "exit") || report.reason.has_value();
+}
+
+std::string text_of(const core::Report& report) {
+  const std::string_view verb = report.event == "recycle" ? "recycling: " : "";
+  const std::string pid = report.pid ? fmt::format(" (pid {})", *report.pid) : "";
+  return fmt::format("{}{}{}", verb, printable(report.message), pid);
+}
+
+}  // namespace
+
+Logbook::Logbook(const Context& context)
+    : context_{context},
+      logger_{std::make_shared<spdlog::logger>("coppice", std::make_shared<PumpSink>(context))} {
+  logger_->set_pattern(context.mission.wrap ? "%n: %v" : "%Y-%m-%d %T.%e %-7l %v");
+  const bool terse = context.mission.wrap && context.mission.wrap->wrapping.verbosity == 0;
+  logger_->set_level(terse ? spdlog::level::info : spdlog::level::debug);
+}
+
+void Logbook::write(const core::Report& report, std::string_view line) {
+  auto level = report.troubling ? spdlog::level::warn : spdlog::level::info;
+  if (context_.mission.wrap && !concerns_wrap(report)) level = spdlog::level::debug;
+  const bool json = context_.settings().log_format == SupervisorSpec::LogFormat::json;
+  const std::string text = json ? std::string{trim(line)} : text_of(report);
+  logger_->log(level, spdlog::string_view_t{text});
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,129 @@
+#include "supervisor/daemon/loop.h"
+
+#include <uv.h>
+
+#include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::daemon {
+
+// It lives on until libuv has closed it, and so outlasts a callback that destroys its owner.
+struct Handle {
+  union {
+    uv_handle_t any;
+    uv_timer_t timer;
+    uv_idle_t idle;
+    uv_poll_t poll;
+    uv_prepare_t prepare;
+  };
+  Callback callback;
+  Instant due = never;
+};
+
+namespace {
+
+OwnedHandle make_handle(Callback callback) {
+  OwnedHandle handle{new Handle{.poll = {}, .callback = std::move(callback)}};
+  handle->any.data = handle.get();
+  return handle;
+}
+
+template <class Raw, class... Ignored>
+void call_back(Raw* raw, Ignored... /*details*/) {
+  auto& handle = *static_cast<Handle*>(raw->data);
+  handle.due = never;
+  handle.callback();
+}
+
+}  // namespace
+
+void HandleCloser::operator()(Handle* handle) const {
+  if (handle->any.loop == nullptr) {
+    delete handle;
+    return;
+  }
+  uv_close(&handle->any, [](uv_handle_t* closed) { delete static_cast<Handle*>(closed->data); });
+}
+
+Result<Loop> Loop::open() {
+  Loop loop;
+  loop.loop_ = std::make_shared<uv_loop_t>();
+  const int code = uv_loop_init(loop.raw());
+  if (code != 0) return os::failure_from(-code, "cannot make an event loop");
+  return loop;
+}
+
+void Loop::run(Callback before_sleeping) {
+  const OwnedHandle handle = make_handle([&] {
+    before_sleeping();
+    uv_update_time(raw());
+  });
+  uv_prepare_init(raw(), &handle->prepare);
+  uv_prepare_start(&handle->prepare, call_back);
+  while (true) uv_run(raw(), UV_RUN_DEFAULT);
+}
+
+void Loop::queue(Callback work, Callback done) {
+  struct Job {
+    uv_work_t request;
+    Callback work;
+    Callback done;
+  };
+  auto* job = new Job{{}, std::move(work), std::move(done)};
+  job->request.data = job;
+  uv_queue_work(
+      raw(), &job->request, [](uv_work_t* request) { static_cast<Job*>(request->data)->work(); },
+      [](uv_work_t* request, int /*cancelled*/) {
+        std::unique_ptr<Job> { static_cast<Job*>(request->data) } -> done();
+      });
+}
+
+Timer::Timer(Loop& loop, Callback callback) : handle_{make_handle(std::move(callback))} {
+  uv_timer_init(loop.raw(), &handle_->timer);
+}
+
+void Timer::set(Instant when) {
+  if (std::exchange(handle_->due, when) == when) return;
+  if (when == never) {
+    uv_timer_stop(&handle_->timer);
+    return;
+  }
+  // Never 0: libuv would run a timer that keeps setting itself so without ever polling.
+  const auto due = std::chrono::ceil<std::chrono::milliseconds>(when.time_since_epoch()).count();
+  const auto delay =
+      std::max<std::int64_t>(1, due - static_cast<std::int64_t>(uv_now(handle_->any.loop)));
+  uv_timer_start(&handle_->timer, call_back, static_cast<std::uint64_t>(delay), 0);
+}
+
+void Timer::set_in(Duration time) { set(os::now() + time); }
+
+void Timer::hasten(Instant when) { set(std::min(when, handle_->due)); }
+
+Chore::Chore(Loop& loop, Callback callback) : handle_{make_handle(std::move(callback))} {
+  uv_idle_init(loop.raw(), &handle_->idle);
+}
+
+void Chore::set_pending(bool pending) {
+  if (pending) {
+    uv_idle_start(&handle_->idle, call_back);
+  } else {
+    uv_idle_stop(&handle_->idle);
+  }
+}
+
+Watch::Watch(Loop& loop, int fd, Callback callback, For what)
+    : handle_{make_handle(std::move(callback))} {
+  if (fd < 0 || uv_poll_init(loop.raw(), &handle_->poll, fd) != 0) handle_.reset();
+  wait_for(what);
+}
+
+void Watch::wait_for(For what) {
+  if (!handle_) return;
+  if (what == For::nothing) {
+    uv_poll_stop(&handle_->poll);
+  } else {
+    uv_poll_start(&handle_->poll, what == For::reading ? UV_READABLE : UV_WRITABLE, call_back);
+  }
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,27 @@
+#include "supervisor/daemon/masters/heir.h"
+
+#include "supervisor/daemon/workers/groups.h"
+#include "supervisor/os/proc.h"
+
+namespace coppice::daemon {
+
+// The heir is the one orphan that was not a worker. Orphans of a crash are no heirs, and a helper
+// that outstays its master has no children.
+std::optional<int> find_heir(const Context& context, const Worker& worker, Exit exit) {
+  const bool clean = exit.kind == Exit::Kind::unknown || exit.status() == 0;
+  if (worker.role != Role::master || leaves(worker.phase) || !clean) return std::nullopt;
+  const std::vector<int> members = context.cgroups.members(group_of(worker));
+  std::set<int> candidates{members.begin(), members.end()};
+  for (const Worker* fork : workers_in(*worker.pool)) {
+    if (fork->role == Role::forked) candidates.erase(fork->process->pid);
+  }
+  const bool young = worker.phase == core::Phase::starting;
+  std::erase_if(candidates, [&](int pid) {
+    const auto stat = os::read_stat(pid);
+    if (!stat || std::ranges::find(members, stat->parent) != members.end()) return true;
+    return !young && os::children_of(*stat).empty();
+  });
+  return candidates.size() == 1 ? std::optional{*candidates.begin()} : std::nullopt;
+}
+
+}  // namespace coppice::daemon

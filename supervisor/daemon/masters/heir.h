@@ -1,0 +1,11 @@
+// A master that re-execs itself, or that daemonizes, leaves another process in its place.
+#pragma once
+
+#include "supervisor/daemon/context.h"
+
+namespace coppice::daemon {
+
+// The pid that carries on for a worker whose first process has just ended.
+std::optional<int> find_heir(const Context& context, const Worker& worker, Exit exit);
+
+}  // namespace coppice::daemon

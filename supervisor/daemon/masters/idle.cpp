@@ -1,0 +1,76 @@
+#include "supervisor/daemon/masters/idle.h"
+
+#include "supervisor/daemon/watch/activity.h"
+#include "supervisor/daemon/workers/signals.h"
+#include "supervisor/os/proc.h"
+
+namespace coppice::daemon {
+namespace {
+
+constexpr Duration look_pace = 10ms;
+constexpr Duration longest_stop = 200ms;
+
+std::optional<bool> is_idle(int pid, Profile::Idle sign) {
+  switch (sign) {
+    case Profile::Idle::reading_pipe: return awaits_message(pid);
+    case Profile::Idle::polling: return awaits_events(pid);
+    case Profile::Idle::no_connections: return has_no_connections(pid);
+    case Profile::Idle::any_time: break;
+  }
+  return true;
+}
+
+}  // namespace
+
+IdleWait::IdleWait(const Context& context, Confirm confirm)
+    : context_{context}, confirm_{std::move(confirm)}, timer_{context.loop, [this] { tick(); }} {}
+
+void IdleWait::begin(const Worker& fork, int signal) {
+  signal_first_process(fork, SIGCONT);  // the last daemon may have died while it was stopped
+  waiting_[fork.id] = {signal};
+  timer_.hasten(os::now());
+}
+
+void IdleWait::tick() {
+  for (auto each = waiting_.begin(); each != waiting_.end();) {
+    const Worker* fork = context_.worker(each->first);
+    const bool waits =
+        fork && fork->phase == core::Phase::lingering && advance(*fork, each->second);
+    if (waits) timer_.hasten(os::now() + (each->second.stopped == never ? look_pace : 0ms));
+    each = waits ? std::next(each) : waiting_.erase(each);
+  }
+}
+
+// Work can arrive between a look and a signal. So a fork that seems idle is stopped, looked at
+// again, and continued only with the signal already pending. False once it has been signalled.
+bool IdleWait::advance(const Worker& fork, Waiting& waiting) {
+  const int pid = fork.process->pid;
+  const Profile::Idle sign = fork.launched_as->profile->idle;
+  if (waiting.stopped == never) {
+    waiting.bytes_read = bytes_read_by(pid);
+    const std::optional<bool> idle = is_idle(pid, sign);
+    if (!idle && os::read_resident(pid)) {
+      context_.notes.set(
+          fork.pool_name, "idle",
+          "Coppice may not see when a worker is idle, so each recycle waits for "
+          "recycle.idle_timeout; run it as the workers' user, or with CAP_SYS_PTRACE");
+    }
+    if (idle == true && confirm_(fork) && signal_first_process(fork, SIGSTOP)) {
+      waiting.stopped = os::now();
+    }
+    return true;
+  }
+  const auto stat = os::read_stat(pid);
+  const bool still = stat && stat->state == 'T';
+  if (!still && os::now() < waiting.stopped + longest_stop) return true;
+  waiting.stopped = never;
+  // A read that completed as it was stopped still shows as the call that it is in.
+  if (still && is_idle(pid, sign) == true && bytes_read_by(pid) == waiting.bytes_read) {
+    ask_to_leave(context_, fork, {fork.id, waiting.signal, core::Drain::Whom::first_process});
+    return false;
+  }
+  signal_first_process(fork, SIGCONT);
+  return true;
+}
+
+}  // namespace coppice::daemon

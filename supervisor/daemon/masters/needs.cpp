@@ -1,0 +1,51 @@
+#include "supervisor/daemon/masters/needs.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "supervisor/os/files.h"
+
+namespace coppice::daemon {
+namespace {
+
+// Empty for anything but a text file of a modest size.
+std::string settings_in(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  const Result<os::Fd> file = os::open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+  const std::string text = file ? os::read_all(file->get(), mib).value_or("") : "";
+  return text.empty() || text.find('\0') != std::string::npos ? "" : text + '\n';
+}
+
+std::string settings_in_files(const std::vector<std::string>& patterns) {
+  std::string text;
+  for (const std::string& pattern : patterns) {
+    glob_t found{};
+    ::glob(pattern.c_str(), 0, nullptr, &found);
+    for (std::size_t i = 0; i < found.gl_pathc; ++i) text += settings_in(found.gl_pathv[i]);
+    ::globfree(&found);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> unmet_needs(const PoolSpec& spec) {
+  const LaunchSpec& launch = spec.launch;
+  std::string text;
+  for (const std::string& word : std::span{launch.command}.subspan(1)) {
+    text += settings_in(resolve_path(word.substr(word.find('=') + 1), launch.directory));
+  }
+  if (text.empty()) text = settings_in_files(spec.profile->config_files);
+  text += join(launch.command, " ") + '\n';
+  for (const auto& [name, value] : launch.env) text += fmt::format("{}={}\n", name, value);
+
+  std::vector<std::string> messages;
+  for (const Need& need : spec.profile->needs) {
+    const bool applies = !need.when || need.when->found_in(text);
+    if (applies && !(need.unless && need.unless->found_in(text))) messages.push_back(need.message);
+  }
+  return messages;
+}
+
+}  // namespace coppice::daemon

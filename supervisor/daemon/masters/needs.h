@@ -1,0 +1,12 @@
+// Looks for the settings without which a master loses requests at a recycle.
+#pragma once
+
+#include "policy/spec.h"
+
+namespace coppice::daemon {
+
+// The messages of the profile's needs that can be seen to be unmet. It reads files, so it may
+// block.
+std::vector<std::string> unmet_needs(const PoolSpec& spec);
+
+}  // namespace coppice::daemon

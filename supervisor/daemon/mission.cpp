@@ -1,0 +1,35 @@
+#include "supervisor/daemon/mission.h"
+
+#include <malloc.h>
+
+#include "supervisor/daemon/daemon.h"
+#include "supervisor/keeper/keeper.h"
+
+namespace coppice::daemon {
+namespace {
+
+// Returns only if it cannot begin.
+Result<> run_daemon(const Mission& mission, const keeper::Link& link) {
+  ::mallopt(M_ARENA_MAX, 1);  // our few threads would each keep an arena's worth of pages
+  std::signal(SIGPIPE, SIG_IGN);
+  Inheritance inherited = TRY(gather_inheritance(mission, link));
+  Loop loop = TRY(Loop::open());
+  const std::unique_ptr<logs::Pump> pump = TRY(logs::Pump::start(STDOUT_FILENO, STDERR_FILENO));
+  Result<> refusal = Daemon{mission, link, inherited, loop, *pump}.run();
+  if (inherited.snapshot.state.workers.empty()) inherited.cgroups->dismantle();
+  return refusal;
+}
+
+}  // namespace
+
+Result<int> supervise(const Mission& mission) {
+  const auto daemon = [&](const keeper::Link& link) {
+    const bool first = link.restarts == 0 && !link.upgraded;
+    const int status = mission.complain(run_daemon(mission, link).error());
+    // A successor that cannot begin counts as crashed, and is tried again.
+    if (first) keeper::send_order(link, fmt::format("{}{}", keeper::exit_order, status));
+  };
+  return keeper::keep(daemon, mission.wrap ? std::optional{mission.wrap->wrapping} : std::nullopt);
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,117 @@
+#include "supervisor/daemon/startup.h"
+
+#include <sys/stat.h>
+
+#include "supervisor/daemon/state/folder.h"
+#include "supervisor/daemon/state/store.h"
+#include "supervisor/os/host.h"
+#include "supervisor/os/process.h"
+
+namespace coppice::daemon {
+namespace {
+
+// The same for every supervisor of these files, whatever its release: FNV-1a.
+std::string instance_name(const Inheritance& inherited) {
+  const ProcessId keeper = inherited.snapshot.belongings.keeper;
+  if (!inherited.state_folder) return fmt::format("wrap-{}-{}", keeper.pid, keeper.started);
+  struct stat folder{};
+  ::fstat(inherited.state_folder.get(), &folder);
+  std::uint32_t hash = 0x811c9dc5;
+  for (const char byte : fmt::format("{} {}", folder.st_dev, inherited.settings.state_dir)) {
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193;
+  }
+  return fmt::format("{:08x}", hash);
+}
+
+bool has_survivors(const core::State& state) {
+  return std::ranges::any_of(state.workers, [](const auto& entry) {
+    const std::optional<ProcessId>& process = entry.second.process;
+    return process && os::Process::open(*process).map(&os::Process::alive) == true;
+  });
+}
+
+// What a supervisor that was killed left on disk, as far as it is still of use.
+Result<wire::Snapshot> read_remains(Inheritance& inherited) {
+  const int folder = inherited.state_folder.get();
+  const std::string text = TRY(read_state_file(folder, snapshot_file));
+  if (text.empty() && ::faccessat(folder, snapshot_file.c_str(), F_OK, 0) != 0) return {};
+  Result<wire::Snapshot> snapshot = wire::decode_snapshot(text);
+  if (!snapshot) {
+    return fail("{}/{}: {}, or remove the file once no worker is running",
+                inherited.settings.state_dir, snapshot_file, snapshot.error().message);
+  }
+  bool usable = snapshot->generation != 0 && snapshot->belongings.boot_id == os::boot_id();
+  if (const Result<> restored = usable ? restore_policies(*snapshot) : Result<>{}; !restored) {
+    snapshot->damage = restored.error().message;
+    usable = false;
+  }
+  if (!snapshot->damage.empty()) {
+    inherited.warnings.push_back(set_aside(folder, snapshot_file, snapshot->damage));
+  }
+  // With no worker left, as when a container starts again, this is a fresh start.
+  if (usable && has_survivors(snapshot->state)) return snapshot;
+  return wire::Snapshot{.belongings = {.cgroups = snapshot->belongings.cgroups}};
+}
+
+Result<> start_afresh(const Mission& mission, const keeper::Link& link, Inheritance& inherited) {
+  inherited.policy = TRY(load_recorded(mission));
+  inherited.settings = inherited.policy->policy->supervisor;
+  inherited.warnings = inherited.policy->policy->warnings;
+  wire::Snapshot& snapshot = inherited.snapshot;
+  if (!mission.wrap) {
+    const std::string& path = inherited.settings.state_dir;
+    inherited.state_folder = TRY(open_state_folder(path));
+    os::Fd lock = TRY(lock_state_folder(inherited.state_folder.get(), path));
+    snapshot = TRY(read_remains(inherited));
+    snapshot.state.shutting_down = false;
+    snapshot.state.exit_status = 0;
+    inherited.lost = std::exchange(snapshot.belongings.descriptors, {});
+    Descriptors{snapshot.belongings.descriptors}.keep("lock", std::move(lock));
+  }
+  snapshot.belongings.boot_id = os::boot_id();
+  snapshot.belongings.keeper = os::Process::newborn(link.keeper_pid).id();
+  return {};
+}
+
+Result<> carry_on(const Mission& mission, Inheritance& inherited) {
+  TRY(restore_policies(inherited.snapshot));
+  const core::State& state = inherited.snapshot.state;
+  inherited.settings = state.policies.at(state.policy)->supervisor;
+  if (mission.wrap) return {};
+  // Workers are running, so this is no reason to stop.
+  Result<os::Fd> folder = open_state_folder(inherited.settings.state_dir);
+  if (folder) inherited.state_folder = std::move(*folder);
+  if (!folder) inherited.warnings.push_back(folder.error().message);
+  return {};
+}
+
+}  // namespace
+
+Result<Inheritance> gather_inheritance(const Mission& mission, const keeper::Link& link) {
+  Inheritance inherited{.snapshot = TRY(recall_snapshot(link))};
+  Descriptors{inherited.snapshot.belongings.descriptors}.sweep(link);
+  const bool first = inherited.snapshot.generation == 0;
+  TRY(first ? start_afresh(mission, link, inherited) : carry_on(mission, inherited));
+
+  SupervisorSpec& settings = inherited.settings;
+  if (mission.wrap) {
+    settings.socket = mission.wrap->socket.value_or("");
+    settings.cgroups = mission.wrap->cgroups;
+  }
+  std::string& location = inherited.snapshot.belongings.cgroups;
+  // Workers that were started outside cgroups cannot be found in them.
+  const bool outside = !inherited.snapshot.state.workers.empty() && location.empty();
+  inherited.cgroups =
+      os::open_cgroups({.instance = instance_name(inherited),
+                        .own_pids = {link.keeper_pid, ::getpid()},
+                        .previous = location,
+                        .proc_only = outside || settings.cgroups == SupervisorSpec::Cgroups::off});
+  location = inherited.cgroups->location();
+  if (first && settings.cgroups == SupervisorSpec::Cgroups::required && location.empty()) {
+    return fail("cgroups are required, and there are none to be had: {}",
+                inherited.cgroups->shortfall());
+  }
+  return inherited;
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,40 @@
+#include "supervisor/daemon/watch/pace.h"
+
+#include <algorithm>
+
+namespace coppice::daemon {
+namespace {
+
+constexpr double sudden_growth = 100 * mib;
+constexpr Duration time_for_each = 25ms;
+
+}  // namespace
+
+std::optional<Bytes> Bounds::headroom(Bytes size) const {
+  if (soft >= size && !(hard >= size && hard < soft)) return *soft - size;
+  return hard >= size ? std::optional{*hard - size} : std::nullopt;
+}
+
+Duration routine_interval(const PoolSpec& spec, std::size_t measured) {
+  Duration interval = std::clamp<Duration>(time_for_each * std::int64_t(measured), 1s, 30s);
+  if (spec.leak.action != LeakSpec::Action::off)
+    interval = std::min(interval, spec.leak.window / 30);
+  if (spec.cpu.recycle_above || spec.cpu.warn_above) {
+    interval = std::min(interval, spec.cpu.sustain / 4);
+  }
+  return std::max<Duration>(interval, 100ms);
+}
+
+Duration safe_interval(Bytes headroom, double growth) {
+  const Duration soonest = growth > 0 ? 15ms : 60ms;
+  const double seconds = static_cast<double>(headroom) / std::max(sudden_growth, 2 * growth);
+  return std::max(soonest, from_seconds(std::min(seconds, 3600.0)));
+}
+
+Instant on_grid(Instant now, Duration interval) {
+  const Duration step = interval >= 2s ? 1000ms : interval >= 500ms ? 250ms : 1ms;
+  const Instant due = now + interval;
+  return due - due.time_since_epoch() % step;
+}
+
+}  // namespace coppice::daemon

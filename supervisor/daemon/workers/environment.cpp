@@ -1,0 +1,105 @@
+#include "supervisor/daemon/workers/environment.h"
+
+#include <fnmatch.h>
+#include <sys/resource.h>
+
+#include <cmath>
+
+#include "supervisor/os/files.h"
+#include "supervisor/os/kernel_text.h"
+
+namespace coppice::daemon {
+namespace {
+
+bool matches_any(const std::string& name, const auto& patterns) {
+  return std::ranges::any_of(
+      patterns, [&](const auto& each) { return ::fnmatch(std::data(each), name.c_str(), 0) == 0; });
+}
+
+// A wrapped command gets our environment, as it would from any init. A pool's gets little of it.
+Environment passed_on(const Context& context, const LaunchSpec& launch) {
+  constexpr std::array<std::string_view, 5> always{"PATH", "LANG", "LANGUAGE", "LC_*", "TZ"};
+  constexpr std::array<std::string_view, 6> ours{"NOTIFY_SOCKET", "LISTEN_PID*",   "LISTEN_FD*",
+                                                 "WATCHDOG_PID",  "WATCHDOG_USEC", "MAINPID"};
+  Environment env;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::string name{text.substr(0, text.find('='))};
+    const bool wanted =
+        context.mission.wrap || matches_any(name, always) || matches_any(name, launch.pass_env);
+    if (wanted && !matches_any(name, ours) && name.size() < text.size()) {
+      env.emplace(name, text.substr(name.size() + 1));
+    }
+  }
+  return env;
+}
+
+// Lowering our own takes a privilege that containers lack, so the workers' is raised.
+int raised_oom_score() {
+  static const int ours =
+      os::parse_integer<int>(os::read_file("/proc/self/oom_score_adj").value_or("")).value_or(0);
+  // systemd's OOMScoreAdjust= is there to protect Coppice, not what it watches.
+  return std::min(std::max(ours, 0) + 200, 1000);
+}
+
+void pass_activated_sockets(const Context& context, os::SpawnPlan& plan) {
+  const char* pid = std::getenv("LISTEN_PID");
+  if (!pid || os::parse_integer(pid) != context.link.keeper_pid) return;
+  plan.pid_variables.emplace_back("LISTEN_PID");
+  for (const char* name : {"LISTEN_FDS", "LISTEN_FDNAMES"}) {
+    if (const char* value = std::getenv(name)) plan.env[name] = value;
+  }
+}
+
+}  // namespace
+
+os::SpawnPlan plan_for(const Context& context, const PoolSpec& spec, const os::Account& account,
+                       const Argv& command, int slot) {
+  const LaunchSpec& launch = spec.launch;
+  os::SpawnPlan plan{.env = passed_on(context, launch),
+                     .directory = launch.directory,
+                     .umask = launch.umask,
+                     .limits = launch.limits,
+                     .oom_score_adj = launch.oom_score_adj.value_or(raised_oom_score()),
+                     .account = &account,
+                     .sibling = true};
+  for (const std::string& word : command) plan.command.push_back(expand(word, spec.name, slot));
+  if (!context.mission.wrap || launch.user) {
+    plan.env.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    plan.env["HOME"] = account.home;
+    plan.env["SHELL"] = account.shell;
+    plan.env["USER"] = plan.env["LOGNAME"] = account.name;
+  }
+  plan.env["COPPICE_POOL"] = spec.name;
+  plan.env["COPPICE_SLOT"] = std::to_string(slot);
+  for (const auto& [name, value] : launch.env) plan.env[name] = expand(value, spec.name, slot);
+
+  // A program that uses select() breaks above the usual limit.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  plan.limits.try_emplace(
+      RLIMIT_NOFILE,
+      ResourceLimit{std::min<std::uint64_t>(context.link.descriptor_limit, files.rlim_max),
+                    files.rlim_max});
+  return plan;
+}
+
+os::SpawnPlan plan_for(const Context& context, const Worker& worker, const os::Account& account) {
+  const PoolSpec& spec = *worker.launched_as;
+  os::SpawnPlan plan = plan_for(context, spec, account, spec.launch.command, worker.slot);
+
+  // Go sizes its threads by the host, and would spend its quota in the first moment of each period.
+  const CpuSpec& cpu = worker.pool->spec->cpu;
+  if (const auto budget = cpu.max ? cpu.max : cpu.pool_max; budget && worker.pool->spec->enforce) {
+    const Cores cores = std::min(*budget, cpu.pool_max.value_or(*budget));
+    plan.env.try_emplace("GOMAXPROCS", std::to_string(std::lround(std::ceil(cores))));
+  }
+  if (context.mission.wrap) {
+    plan.session = os::SpawnPlan::Session::foreground;
+    for (const int fd : context.link.inherited) plan.descriptors[fd] = fd;
+    if (spec.launch.listen.empty()) pass_activated_sockets(context, plan);
+  }
+  return plan;
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,200 @@
+#include "supervisor/daemon/workers/groups.h"
+
+#include <thread>
+
+namespace coppice::daemon {
+namespace {
+
+constexpr std::string_view pool_prefix = "pool-";  // which no control file has
+constexpr Duration stray_grace = 5s;
+// Unlike any real limits, so that every file is written.
+constexpr os::Limits unknown_limits{1, 1, 1e-9, 0, 0, true};
+
+os::Limits limits_of(const Pool& pool) {
+  const PoolSpec& spec = *pool.spec;
+  if (!spec.enforce) return {};
+  const bool swapless = pool.memory_max && spec.memory.swap_max == 0;
+  return {.memory = pool.memory_max,
+          .swap = swapless ? spec.memory.swap_max : std::nullopt,
+          .cpu = spec.cpu.pool_max,
+          .cpu_weight = spec.cpu.weight,
+          .processes = spec.max_processes};
+}
+
+// The per-worker keys of a master's pool are for its forks.
+os::Limits limits_of(const Worker& worker) {
+  const PoolSpec& spec = *worker.pool->spec;
+  if (!spec.enforce || worker.role == Role::master) return {};
+  return {.memory = worker.memory_max,
+          .swap = spec.memory.swap_max,
+          .cpu = spec.cpu.max,
+          .oom_kills_all = worker.memory_max || worker.pool->memory_max};
+}
+
+std::string unenforced(const PoolSpec& spec, os::Abilities able) {
+  std::vector<std::string> lacks;
+  if (!able.memory && (spec.memory.max || spec.memory.pool_max)) {
+    lacks.emplace_back("memory.max and pool_max are enforced by sampling, not by the kernel");
+  }
+  if (able.memory && !able.swap && spec.memory.swap_max) {
+    lacks.emplace_back("memory.swap_max is not enforced");
+  }
+  if (!able.cpu && (spec.cpu.max || spec.cpu.pool_max || spec.cpu.weight != CpuSpec{}.weight)) {
+    lacks.emplace_back("cpu.max, pool_max and weight are not enforced");
+  }
+  if (!able.processes && spec.max_processes) {
+    lacks.emplace_back("sandbox.max_processes is not enforced");
+  }
+  if (lacks.empty() || !spec.enforce) return "";
+  return fmt::format("for lack of cgroups, {}; see `coppice doctor`", join(lacks, ", and "));
+}
+
+}  // namespace
+
+os::Group group_of(std::string_view pool) { return fmt::format("{}{}", pool_prefix, pool); }
+
+os::Group group_of(const Worker& worker) {
+  if (worker.role != Role::forked)
+    return fmt::format("{}/{}", group_of(worker.pool_name), worker.id);
+  return fmt::format("{}/{}/{}", group_of(worker.pool_name), worker.master, worker.id);
+}
+
+os::Group home_of(const Worker& worker) {
+  return worker.role == Role::master ? group_of(worker) + "/master" : group_of(worker);
+}
+
+Groups::Groups(const Context& context)
+    : context_{context}, janitor_{context.loop, [this] { remove_spent(); }} {}
+
+Result<> Groups::apply(const os::Group& group, const os::Limits& limits) {
+  const auto found = applied_.find(group);
+  const os::Limits before = found == applied_.end() ? os::Limits{} : found->second;
+  if (before == limits) return {};
+  TRY(context_.cgroups.limit(group, before, limits));
+  applied_[group] = limits;
+  return {};
+}
+
+Result<> Groups::prepare(const Worker& worker) {
+  os::Cgroups& cgroups = context_.cgroups;
+  const os::Group pool = group_of(worker.pool_name);
+  const os::Group& group = owned_[worker.id] = group_of(worker);
+  if (!cgroups.create(group)) {
+    TRY(cgroups.create(pool));
+    TRY(cgroups.create(group));
+  }
+  if (worker.role == Role::master) TRY(cgroups.create(home_of(worker)));
+  TRY(apply(pool, limits_of(*worker.pool)));
+  TRY(apply(group, limits_of(worker)));
+  if (!worker.memory_max && !worker.pool->memory_max) return {};
+  return cgroups.watch_oom(home_of(worker));
+}
+
+void Groups::configure(const Pool& pool) {
+  const os::Group group = group_of(pool.name);
+  Result<> outcome =
+      context_.cgroups.create(group).and_then([&] { return apply(group, limits_of(pool)); });
+  for (const Worker* worker : workers_in(pool)) {
+    if (!owned_.contains(worker->id)) continue;
+    if (Result<> prepared = prepare(*worker); outcome) outcome = std::move(prepared);
+  }
+  context_.notes.set(pool.name, "limits", outcome);
+  context_.notes.set(pool.name, "cgroups", unenforced(*pool.spec, context_.cgroups.abilities()));
+}
+
+void Groups::resume() {
+  os::Cgroups& cgroups = context_.cgroups;
+  // A daemon can die between saving a limit and setting it.
+  const auto restate = [&](const os::Group& group, const os::Limits& limits) {
+    if (cgroups.create(group) && cgroups.limit(group, unknown_limits, limits)) {
+      applied_[group] = limits;
+    }
+  };
+  for (const auto& [name, pool] : context_.state.pools) restate(group_of(name), limits_of(pool));
+  for (const auto& [id, worker] : context_.state.workers) {
+    restate(owned_[id] = group_of(worker), limits_of(worker));
+    if (!cgroups.create(home_of(worker)) || !worker.process) continue;
+    cgroups.set_leader(home_of(worker), worker.process->pid);
+  }
+  cgroups.kill(errands_group);
+  for (const auto& name : cgroups.subgroups(errands_group)) remove_soon(errands_group + '/' + name);
+  clear_strays();
+}
+
+// Processes in our tree that the snapshot does not know must be gone before their copies start.
+void Groups::clear_strays() {
+  os::Cgroups& cgroups = context_.cgroups;
+  std::set<os::Group> claimed;
+  for (const auto& [id, worker] : context_.state.workers)
+    claimed.insert({group_of(worker), home_of(worker)});
+  std::vector<os::Group> strays;
+  for (const os::Group& pool : cgroups.subgroups("")) {
+    if (!pool.starts_with(pool_prefix)) continue;
+    for (const std::string& name : cgroups.subgroups(pool)) {
+      const os::Group group = fmt::format("{}/{}", pool, name);
+      if (!claimed.contains(group)) strays.push_back(group);
+      for (const std::string& fork : cgroups.subgroups(group)) {
+        const os::Group inner = fmt::format("{}/{}", group, fork);
+        if (claimed.contains(group) && !claimed.contains(inner)) remove_soon(inner);
+      }
+    }
+    if (!context_.pool(pool.substr(pool_prefix.size()))) strays.push_back(pool);
+  }
+  std::set<int> told;
+  for (const os::Group& group : strays) {
+    for (const int pid : cgroups.members(group)) {
+      if (told.insert(pid).second) ::kill(pid, SIGTERM);
+    }
+  }
+  const Instant kill_at = os::now() + stray_grace;
+  for (const os::Group& group : strays) {
+    while (!cgroups.remove(group) && os::now() < kill_at + stray_grace) {
+      if (os::now() >= kill_at) cgroups.kill(group);
+      std::this_thread::sleep_for(5ms);
+    }
+  }
+  if (told.empty()) return;
+  context_.inbox.warn("", fmt::format("stopped {} processes that an earlier supervisor left, and "
+                                      "that its saved state does not account for",
+                                      told.size()));
+}
+
+void Groups::release(WorkerId worker) {
+  const auto entry = owned_.extract(worker);
+  if (!entry) return;
+  applied_.erase(entry.mapped());
+  remove_soon(entry.mapped());
+}
+
+// At once, since a reload may bring the name back.
+void Groups::drop(const std::string& pool) {
+  if (context_.cgroups.remove(group_of(pool))) applied_.erase(group_of(pool));
+}
+
+// Not at once, which would hold up the worker's replacement.
+void Groups::remove_soon(os::Group group) {
+  spent_.push_back(std::move(group));
+  janitor_.hasten(os::now() + 20ms);
+}
+
+// Errands may still be running, and what was killed takes a moment to go.
+Result<> Groups::dismantle() {
+  const Instant give_up_at = os::now() + 2s;
+  while (true) {
+    Result<> removed = context_.cgroups.dismantle();
+    if (removed || os::now() > give_up_at) return removed;
+    context_.cgroups.kill("");
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+void Groups::remove_spent() {
+  const Instant pause_at = os::now() + time_slice;
+  std::erase_if(spent_, [&](const os::Group& group) {
+    return os::now() < pause_at && context_.cgroups.remove(group);
+  });
+  // A fork's group stays busy for as long as its orphans live.
+  if (!spent_.empty()) janitor_.set_in(os::now() < pause_at ? 500ms : 1ms);
+}
+
+}  // namespace coppice::daemon

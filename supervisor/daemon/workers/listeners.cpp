@@ -1,0 +1,88 @@
+#include "supervisor/daemon/workers/listeners.h"
+
+#include "policy/address.h"
+#include "supervisor/os/sockets.h"
+
+namespace coppice::daemon {
+namespace {
+
+constexpr std::string_view listener_prefix = "listen ";
+constexpr int first_listen_fd = 3;
+
+}  // namespace
+
+std::string listener_name(const Address& address) {
+  return fmt::format("{}{}", listener_prefix, address.text());
+}
+
+Result<int> Listeners::open(const Address& address, const PoolSpec& spec,
+                            const os::Account* account) {
+  const std::string name = listener_name(address);
+  if (const int fd = context_.descriptors.find(name); fd >= 0) return fd;
+  os::SocketFile file{.mode = spec.listen_mode.value_or(0666)};
+  if (account && (spec.launch.user || spec.launch.group)) {
+    file.owner = account->uid;
+    file.group = account->gid;
+  }
+  return context_.descriptors.keep(name, TRY(os::listen_on(address, file)));
+}
+
+Result<> Listeners::provide(const PoolSpec& spec, const os::Account& account, os::SpawnPlan& plan) {
+  const std::vector<Address>& addresses = spec.launch.listen;
+  if (addresses.empty()) return {};
+  int number = first_listen_fd;
+  for (const Address& each : addresses)
+    plan.descriptors[number++] = TRY(open(each, spec, &account));
+  plan.pid_variables.emplace_back("LISTEN_PID");
+  plan.env["LISTEN_FDS"] = std::to_string(addresses.size());
+  plan.env["LISTEN_FDNAMES"] = join(std::vector(addresses.size(), spec.name), ":");
+  return {};
+}
+
+Result<> Listeners::reserve(const Policy& policy) {
+  released_ = true;
+  for (const auto& spec : policy.pools) {
+    const Pool* running = context_.pool(spec->name);
+    if (!spec->autostart || (running && running->spec->launch.listen == spec->launch.listen)) {
+      continue;
+    }
+    for (const Address& address : spec->launch.listen) {
+      if (!address.is_unix()) TRY(open(address, *spec, nullptr));
+    }
+  }
+  return {};
+}
+
+void Listeners::prune() {
+  if (!std::exchange(released_, false) || context_.descriptors.names(listener_prefix).empty()) {
+    return;
+  }
+  std::set<const PoolSpec*> specs;
+  for (const auto& [id, worker] : context_.state.workers) specs.insert(worker.launched_as.get());
+  for (const auto& entry : context_.state.pools) {
+    const Pool& pool = entry.second;
+    const auto wanted = [&](const core::Slot& slot) { return is_wanted(pool, slot); };
+    if (std::ranges::none_of(pool.slots, wanted)) continue;
+    specs.insert(pool.spec.get());
+    if (pool.fallback == 0) continue;
+    specs.insert(core::find_spec(*context_.state.policies.at(pool.fallback), pool.name).get());
+  }
+  std::set<std::string> needed;
+  for (const PoolSpec* spec : specs) {
+    for (const Address& address : spec->launch.listen) needed.insert(listener_name(address));
+  }
+  close_all_but(needed);
+}
+
+void Listeners::close_all() { close_all_but({}); }
+
+void Listeners::close_all_but(const std::set<std::string>& needed) {
+  for (const std::string& name : context_.descriptors.names(listener_prefix)) {
+    if (needed.contains(name)) continue;
+    context_.descriptors.take(name);
+    const Result<Address> address = parse_address(name.substr(listener_prefix.size()), "/");
+    if (address) os::remove_socket_file(*address);
+  }
+}
+
+}  // namespace coppice::daemon

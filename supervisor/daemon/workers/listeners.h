@@ -1,0 +1,32 @@
+// The `listen` sockets. They stay open between workers, so a client waits and is never refused.
+#pragma once
+
+#include "supervisor/daemon/context.h"
+#include "supervisor/os/spawn.h"
+
+namespace coppice::daemon {
+
+std::string listener_name(const Address& address);
+
+class Listeners {
+ public:
+  explicit Listeners(const Context& context) : context_{context} {}
+
+  // Opens those that are not open yet, and gives them to a worker as systemd would.
+  Result<> provide(const PoolSpec& spec, const os::Account& account, os::SpawnPlan& plan);
+  // Opens a new policy's ports, so that one that is taken refuses the whole reload.
+  Result<> reserve(const Policy& policy);
+  // Closes those that no worker has or will have. Cheap unless something was released.
+  void prune();
+  void note_release() { released_ = true; }
+  void close_all();
+
+ private:
+  Result<int> open(const Address& address, const PoolSpec& spec, const os::Account* account);
+  void close_all_but(const std::set<std::string>& needed);
+
+  const Context& context_;
+  bool released_ = true;
+};
+
+}  // namespace coppice::daemon

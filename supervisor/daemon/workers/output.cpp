@@ -1,0 +1,63 @@
+#include "supervisor/daemon/workers/output.h"
+
+#include <sys/ioctl.h>
+
+namespace coppice::daemon {
+
+std::string output_name(WorkerId worker) { return fmt::format("output {}", worker); }
+
+logs::Route route_for(const PoolSpec& spec, std::optional<int> slot) {
+  logs::Route route{.pool = spec.name, .slot = slot, .log = spec.log};
+  if (spec.log.file) route.log.file = expand(*spec.log.file, spec.name, slot.value_or(0));
+  return route;
+}
+
+Output::Output(const Context& context, std::function<void(const logs::Line&)> on_followed)
+    : context_{context},
+      on_followed_{std::move(on_followed)},
+      watch_{context.loop, context.pump.alarm(), [this] { hear(); }} {}
+
+Result<os::Fd> Output::provide(const Worker& worker, const os::Account& account,
+                               os::SpawnPlan& plan) {
+  const PoolSpec& spec = *worker.launched_as;
+  const bool read_by_us = spec.log.file || std::holds_alternative<PrintsLine>(spec.start.ready);
+  if (context_.mission.wrap && !read_by_us) return os::Fd{};
+  // Opening /dev/stdout opens the pipe anew, which only its owner may do.
+  logs::OutputPipe pipe =
+      TRY(logs::make_output_pipe(spec.launch.user ? std::optional{account.uid} : std::nullopt));
+  plan.descriptors[STDOUT_FILENO] = plan.descriptors[STDERR_FILENO] = pipe.theirs.get();
+  context_.descriptors.keep(output_name(worker.id), std::move(pipe.ours));
+  route(worker);
+  return std::move(pipe.theirs);
+}
+
+void Output::route(const Worker& worker) {
+  const int pipe = context_.descriptors.find(output_name(worker.id));
+  if (pipe < 0) return;
+  logs::Route route = route_for(*worker.pool->spec, slot_number(worker));
+  const auto* line = std::get_if<PrintsLine>(&worker.launched_as->start.ready);
+  if (line && worker.phase == core::Phase::starting) route.ready_line = line->pattern;
+  context_.pump.attach(worker.id, pipe, std::move(route));
+}
+
+bool Output::is_backed_up(const Worker& worker) const {
+  int waiting = 0;
+  return worker.pool->spec->log.file &&
+         ::ioctl(context_.descriptors.find(output_name(worker.id)), FIONREAD, &waiting) == 0 &&
+         waiting > 0;
+}
+
+void Output::release(WorkerId worker) {
+  if (os::Fd pipe = context_.descriptors.take(output_name(worker))) {
+    context_.pump.detach(worker, std::move(pipe));
+  }
+}
+
+void Output::hear() {
+  const logs::News news = context_.pump.take_news();
+  for (const logs::SourceId source : news.ready) context_.inbox.post(core::BecameReady{source});
+  for (const auto& [pool, message] : news.troubles) context_.inbox.warn(pool, message);
+  for (const logs::Line& line : news.followed) on_followed_(line);
+}
+
+}  // namespace coppice::daemon

@@ -1,0 +1,45 @@
+#include "supervisor/daemon/wrap_signals.h"
+
+#include "supervisor/os/process.h"
+
+namespace coppice::daemon {
+
+void pass_signal_on(const Context& context, int signal) {
+  const keeper::Wrapping& wrapping = context.mission.wrap->wrapping;
+  const Pool& pool = context.state.pools.begin()->second;
+  int outgoing = wrapping.rewritten(signal);
+  if (outgoing == 0) return;
+
+  // Between two lives of the command, nothing else would act on a request to end.
+  const Worker* worker = pool.slots.empty() ? nullptr : occupant(pool.slots.front());
+  const bool present = worker && worker->process && !worker->exit && !leaves(worker->phase);
+  const bool ends = signal == SIGINT || signal == SIGQUIT;
+  if (!context.state.shutting_down && (signal == SIGTERM || (ends && !present))) {
+    return context.inbox.post(core::ShutdownAsked{});
+  }
+  if (const auto& profile = pool.spec->profile; profile && outgoing == signal) {
+    if (signal == SIGTERM) return;  // it is stopping gracefully, which TERM would cut short
+    if (signal == SIGHUP && !profile->reload_signal) {
+      return context.inbox.warn(
+          pool.name, fmt::format("SIGHUP is not passed on, since {} cannot reload; restart it",
+                                 profile->name));
+    }
+    if (signal == SIGHUP) outgoing = *profile->reload_signal;
+  }
+  for (const core::Slot& slot : pool.slots) {
+    const Worker* each = occupant(slot);
+    if (each && each->process && os::Process::open(*each->process)) {
+      wrapping.forward(outgoing, each->process->pid);
+    }
+  }
+}
+
+int wrap_exit_status(const Context& context) {
+  constexpr int own_failure = 125;
+  const Pool& pool = context.state.pools.begin()->second;
+  const Exit exit = pool.slots.empty() ? Exit{} : pool.slots.front().last_exit.value_or(Exit{});
+  if (exit.kind == Exit::Kind::unknown) return own_failure;
+  return context.mission.wrap->wrapping.exit_status(exit.status());
+}
+
+}  // namespace coppice::daemon

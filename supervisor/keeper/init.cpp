@@ -1,0 +1,118 @@
+#include "supervisor/keeper/init.h"
+
+#include <sys/wait.h>
+
+#include <cstring>
+
+#include "supervisor/keeper/terminal.h"
+#include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/proc.h"
+#include "supervisor/os/process.h"
+
+namespace coppice::keeper {
+namespace {
+
+void tell(const std::string& message) {
+  std::ignore = os::write_all(STDERR_FILENO, "coppice: " + message + "\n");
+}
+
+// systemd addresses activated sockets and the watchdog to one pid, which was ours.
+void readdress(const char* variable) {
+  const char* pid = std::getenv(variable);
+  if (pid && pid == std::to_string(::getppid())) {
+    ::setenv(variable, std::to_string(::getpid()).c_str(), 1);
+  }
+}
+
+// Unlike a pool's worker, the command inherits all that it would have without us.
+[[noreturn]] void become_command(const Argv& command, const sigset_t& mask) {
+  move_to_foreground();
+  readdress("LISTEN_PID");
+  readdress("WATCHDOG_PID");
+  std::vector<char*> argv;
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+  ::execvp(argv.front(), argv.data());
+  const bool missing = errno == ENOENT || errno == ENOTDIR;
+  const std::string cause = std::strerror(errno);
+  tell(fmt::format("cannot run {}: {}; {}", printable(command.front()), cause,
+                   missing ? "check its name, PATH and a script's #! line"
+                           : "check that it is a program, and executable"));
+  ::_exit(missing ? 127 : 126);
+}
+
+std::optional<Exit> reap_all(int command, const Wrapping& wrapping) {
+  std::optional<Exit> exit;
+  int status = 0;
+  for (int pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    if (WIFSTOPPED(status)) {
+      if (pid == command) follow_stop(pid, WSTOPSIG(status));
+    } else if (pid == command) {
+      exit = os::exit_from_wait_status(status);
+    } else if (wrapping.warn_on_reap) {
+      tell(fmt::format("reaped the orphan {}", pid));
+    }
+  }
+  return exit;
+}
+
+bool has_children() {
+  int pid = 0;
+  while ((pid = ::waitpid(-1, nullptr, WNOHANG)) > 0) continue;
+  return pid == 0;
+}
+
+void signal_descendants(int signal) {
+  // In a namespace of our own, /proc may still be the host's.
+  if (::getpid() == 1) {
+    ::kill(-1, signal);
+    return;
+  }
+  for (const int pid : os::descendants_of(::getpid())) ::kill(pid, signal);
+}
+
+}  // namespace
+
+void end_descendants(Duration timeout) {
+  if (!has_children()) return;
+  signal_descendants(SIGTERM);
+  signal_descendants(SIGCONT);
+  const Instant kill_at = os::now() + timeout;
+  const Instant give_up_at = kill_at + 10s;
+  sigset_t child;
+  ::sigemptyset(&child);
+  ::sigaddset(&child, SIGCHLD);
+  constexpr timespec pause{.tv_nsec = 50'000'000};
+  while (has_children() && os::now() < give_up_at) {
+    if (os::now() >= kill_at) signal_descendants(SIGKILL);
+    ::sigtimedwait(&child, nullptr, &pause);
+  }
+}
+
+Result<int> run_as_init(const Argv& command, const Wrapping& wrapping, Duration stop_timeout) {
+  sigset_t before;
+  const sigset_t taken = become_first_process(wrapping, &before);
+  const int pid = ::fork();
+  if (pid < 0) return os::failure("cannot start {}", printable(command.front()));
+  if (pid == 0) become_command(command, before);
+  if (wrapping.verbosity > 0) tell(fmt::format("started {} as {}", printable(command[0]), pid));
+
+  std::optional<Exit> exit;
+  while (!exit) {
+    const int signal = ::sigwaitinfo(&taken, nullptr);
+    if (signal == SIGCHLD) {
+      exit = reap_all(pid, wrapping);
+    } else if (signal > 0) {
+      if (wrapping.verbosity > 1) tell("passing on " + format_signal(signal));
+      wrapping.forward(wrapping.rewritten(signal), pid);
+    }
+  }
+  if (wrapping.verbosity > 0) tell(fmt::format("{} ended with status {}", pid, exit->status()));
+  take_terminal_from(pid);
+  end_descendants(stop_timeout);
+  return wrapping.exit_status(exit->status());
+}
+
+}  // namespace coppice::keeper

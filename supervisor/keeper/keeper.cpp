@@ -1,0 +1,173 @@
+#include "supervisor/keeper/keeper.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "supervisor/keeper/handover.h"
+#include "supervisor/keeper/init.h"
+#include "supervisor/keeper/terminal.h"
+#include "supervisor/os/clock.h"
+#include "supervisor/os/files.h"
+
+namespace coppice::keeper {
+namespace {
+
+constexpr int most_faults_in_a_row = 10;
+constexpr Duration sound_run = 10s;
+constexpr std::size_t most_notices_at_once = 256;
+
+// It comes from us because systemd listens to a unit's main process only.
+void notify_manager(std::string_view message) {
+  const char* name = std::getenv("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const std::size_t length =
+      std::string_view{name ? name : ""}.copy(address.sun_path, sizeof address.sun_path);
+  if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
+  const os::Fd socket{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+  ::sendto(socket.get(), message.data(), message.size(), 0, reinterpret_cast<sockaddr*>(&address),
+           static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length));
+}
+
+// Like fork, but with one table of descriptors for both.
+int fork_sharing_descriptors() {
+  constexpr long flags = CLONE_FILES | SIGCHLD;
+#ifdef __s390__
+  return static_cast<int>(::syscall(SYS_clone, 0L, flags, 0L, 0L, 0L));
+#else
+  return static_cast<int>(::syscall(SYS_clone, flags, 0L, 0L, 0L, 0L));
+#endif
+}
+
+class Keeper {
+ public:
+  Keeper(Link link, os::Fd signals, bool wraps)
+      : link_{std::move(link)}, signals_{std::move(signals)}, wraps_{wraps} {
+    link_.signals = signals_.get();
+  }
+
+  Result<int> run(const std::function<void(const Link&)>& daemon) {
+    for (int faults = 0; faults < most_faults_in_a_row;) {
+      const Instant born = os::now();
+      const int pid = fork_sharing_descriptors();
+      if (pid == 0) become_daemon(daemon);
+      if (pid < 0 && link_.restarts == 0) return os::failure("cannot start the daemon");
+      const int status = pid < 0 ? SIGKILL : attend(pid);
+      link_.upgraded = false;
+      if (last_order_.starts_with(exit_order)) {
+        end_descendants(1s);
+        return static_cast<int>(std::strtol(&last_order_[exit_order.size()], nullptr, 10));
+      }
+      if (std::exchange(last_order_, "") == upgrade_order) {
+        hand_over(link_);
+        continue;
+      }
+      ++link_.restarts;
+      const bool own_fault = !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL;
+      faults = own_fault && os::now() - born < sound_run ? faults + 1 : 0;
+      ::poll(nullptr, 0, pid < 0 ? 200 : 50 * faults);
+    }
+    return fail(
+        "the daemon keeps crashing, which is a bug; the workers are left running, and "
+        "the next `coppice run` adopts them");
+  }
+
+ private:
+  [[noreturn]] void become_daemon(const std::function<void(const Link&)>& daemon) const {
+    // Without us it would hear of no exit, and it would keep the next supervisor out.
+    ::prctl(PR_SET_PDEATHSIG, long{SIGKILL});
+    if (::getppid() == link_.keeper_pid) daemon(link_);
+    ::_exit(0);  // no destructor may close what the next daemon needs
+  }
+
+  // Until the daemon ends. Returns its wait status.
+  int attend(int daemon) {
+    for (bool unreaped = true;;) {
+      // While the daemon is behind, the dead wait as zombies, so we need no queue.
+      std::array<pollfd, 3> watched{{{signals_.get(), POLLIN},
+                                     {link_.orders.keeper_end, POLLIN},
+                                     {unreaped ? link_.notices.keeper_end : -1, POLLOUT}}};
+      ::poll(watched.data(), watched.size(), -1);
+      if (watched[1].revents != 0) take_orders();
+      if (watched[0].revents != 0) unreaped = relay_signals() || unreaped;
+      int status = 0;
+      bool ended = ::waitpid(daemon, &status, WNOHANG) == daemon;
+      if (!ended && watched[2].revents != 0) unreaped = reap_some(daemon, status, ended);
+      if (!ended) continue;
+      take_orders();
+      return status;
+    }
+  }
+
+  void take_orders() {
+    std::array<char, 2048> packet{};
+    for (ssize_t size = 0;
+         (size = ::recv(link_.orders.keeper_end, packet.data(), packet.size(), 0)) > 0;) {
+      const std::string_view order{packet.data(), static_cast<std::size_t>(size)};
+      if (order.starts_with(notify_order)) {
+        notify_manager(order.substr(notify_order.size()));
+      } else {
+        last_order_ = order;
+      }
+    }
+  }
+
+  // True if a child has something to report.
+  bool relay_signals() {
+    bool child = false;
+    for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) > 0;) {
+      const Notice notice{.value = static_cast<std::int32_t>(info.ssi_signo)};
+      child = child || notice.value == SIGCHLD;
+      if (notice.value != SIGCHLD) ::send(link_.notices.keeper_end, &notice, sizeof notice, 0);
+    }
+    return child;
+  }
+
+  // True if there may be more.
+  bool reap_some(int daemon, int& daemon_status, bool& daemon_ended) {
+    std::array<Notice, most_notices_at_once> notices;
+    std::size_t count = 0;
+    int status = 0;
+    for (int pid = 0; count < notices.size() &&
+                      (pid = ::waitpid(-1, &status, WNOHANG | (wraps_ ? WUNTRACED : 0))) > 0;) {
+      if (WIFSTOPPED(status)) {
+        follow_stop(pid, WSTOPSIG(status));
+      } else if (pid == daemon) {
+        daemon_status = status;
+        daemon_ended = true;
+      } else {
+        if (wraps_) take_terminal_from(pid);
+        notices[count++] = {pid, status};
+      }
+    }
+    if (count > 0) ::send(link_.notices.keeper_end, notices.data(), count * sizeof(Notice), 0);
+    return count == notices.size();
+  }
+
+  Link link_;
+  os::Fd signals_;
+  bool wraps_;
+  std::string last_order_;
+};
+
+}  // namespace
+
+Result<int> keep(const std::function<void(const Link&)>& daemon,
+                 const std::optional<Wrapping>& wrapping) {
+  const sigset_t taken = become_first_process(wrapping.value_or(Wrapping{}));
+  Link link = TRY(obtain_link());
+  os::Fd signals{::signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK)};
+  if (!signals) return os::failure("cannot receive signals");
+  return Keeper{std::move(link), std::move(signals), wrapping.has_value()}.run(daemon);
+}
+
+void send_order(const Link& link, std::string_view order) {
+  ::send(link.orders.daemon_end, order.data(), order.size(), MSG_NOSIGNAL);
+}
+
+}  // namespace coppice::keeper

@@ -1,0 +1,53 @@
+// What passes between the keeper and its daemon. An upgrade keeps the channels, with whatever is in
+// them, so these layouts are fixed.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/units.h"
+
+namespace coppice::keeper {
+
+// From the keeper.
+struct Notice {
+  std::int32_t pid = 0;    // of a child that was reaped, or 0 for a signal
+  std::int32_t value = 0;  // its wait status, or the signal's number
+};
+
+// From the daemon, one to a packet. A daemon that ends without one of the first two has crashed.
+inline constexpr std::string_view exit_order = "exit ";       // then the status
+inline constexpr std::string_view upgrade_order = "upgrade";  // run the installed binary
+inline constexpr std::string_view notify_order = "notify ";   // then a message for systemd
+
+struct Channel {
+  int keeper_end = -1;
+  int daemon_end = -1;
+};
+
+// The daemon shares the keeper's table of descriptors, so all that it opens outlives it.
+struct Link {
+  Channel notices;  // a stream of Notice, which the daemon peeks at until it has saved them
+  Channel orders;
+  std::array<int, 2> memories{};  // for the snapshot. While one is rewritten, the other is whole.
+  std::vector<int> inherited;     // open before Coppice began
+  std::uint64_t descriptor_limit = 0;  // before Coppice raised it
+  Instant began;
+  int restarts = 0;
+
+  // Not carried through an upgrade.
+  int keeper_pid = 0;
+  int signals = -1;     // the keeper's signalfd
+  std::string program;  // the path that the keeper was started from
+  bool upgraded = false;
+
+  std::vector<int> own_descriptors() const {
+    return {notices.keeper_end, notices.daemon_end, orders.keeper_end,
+            orders.daemon_end,  memories[0],        memories[1]};
+  }
+};
+
+}  // namespace coppice::keeper

@@ -1,0 +1,67 @@
+#include "supervisor/wire/event.h"
+
+#include <cmath>
+
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/names.h"
+
+namespace coppice::wire {
+namespace {
+
+// Sizes and exit codes are written without a fraction.
+Json figure_json(std::optional<double> figure) {
+  if (!figure) return nullptr;
+  const bool whole = std::abs(*figure) < 1e18 && *figure == std::floor(*figure);
+  return whole ? Json(static_cast<std::int64_t>(*figure)) : Json(*figure);
+}
+
+}  // namespace
+
+std::string format_time(WallTime time) {
+  using namespace std::chrono;
+  const auto midnight = floor<days>(time);
+  const year_month_day date{midnight};
+  const hh_mm_ss clock{floor<milliseconds>(time - midnight)};
+  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()},
+                     unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
+                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+}
+
+std::string event_line(const core::Report& report, WallTime time) {
+  Json event;
+  event["time"] = format_time(time);
+  event["event"] = report.event;
+  event["pool"] = report.pool.empty() ? Json() : Json(report.pool);
+  event["slot"] = or_null(report.slot);
+  event["pid"] = or_null(report.pid);
+  event["reason"] = report.reason ? Json(word_for(*report.reason)) : Json();
+  event["message"] = report.message;
+  for (const auto& [name, figure] : report.figures) event[std::string{name}] = figure_json(figure);
+  return to_line(event);
+}
+
+std::string journal_header() { return to_line({{"coppice_journal", journal_version}}); }
+
+std::optional<int> version_of_journal(std::string_view text) {
+  Json header = Json::parse(text.substr(0, text.find('\n')), nullptr, false);
+  if (!header.is_object() || !header["coppice_journal"].is_number_integer()) return std::nullopt;
+  return header["coppice_journal"].get<int>();
+}
+
+void select_events(std::string_view text, const core::Target& target,
+                   const std::vector<std::string_view>& kinds, std::size_t limit,
+                   std::vector<std::string>& found) {
+  // Most lines are ruled out without being parsed.
+  const std::string pool = target.pool.empty() ? "" : fmt::format(R"("pool":"{}")", target.pool);
+  const std::string slot = target.slot ? fmt::format(R"("slot":{},)", *target.slot) : "";
+  const std::vector<std::string_view> lines = split(text, '\n');
+  for (auto line = lines.rbegin(); line != lines.rend() && found.size() < limit; ++line) {
+    const auto has = [&](std::string_view part) { return line->find(part) != line->npos; };
+    const auto is_kind = [&](auto kind) { return has(fmt::format(R"("event":"{}")", kind)); };
+    if (!has(pool) || !has(slot) || !has(R"("event":)")) continue;
+    if (!kinds.empty() && std::ranges::none_of(kinds, is_kind)) continue;
+    if (Json::accept(*line)) found.emplace_back(*line);
+  }
+}
+
+}  // namespace coppice::wire

@@ -1,0 +1,26 @@
+// A report as the journal stores it, and as `events` and the hooks get it.
+#pragma once
+
+#include <chrono>
+
+#include "supervisor/core/effects.h"
+
+namespace coppice::wire {
+
+using WallTime = std::chrono::system_clock::time_point;
+
+inline constexpr int journal_version = 1;
+
+std::string format_time(WallTime time);  // "2026-01-02T03:04:05.678Z"
+std::string event_line(const core::Report& report, WallTime time);
+
+std::string journal_header();
+std::optional<int> version_of_journal(std::string_view text);
+
+// Adds to `found`, newest first and until it has `limit`, the lines of `text` that are events about
+// `target`. With `kinds`, only those.
+void select_events(std::string_view text, const core::Target& target,
+                   const std::vector<std::string_view>& kinds, std::size_t limit,
+                   std::vector<std::string>& found);
+
+}  // namespace coppice::wire

@@ -1,0 +1,80 @@
+// The results of `explain` and `history`, which show a worker's evidence.
+#include "supervisor/core/queries.h"
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/names.h"
+#include "supervisor/wire/standing.h"
+
+namespace coppice::wire {
+namespace {
+
+std::vector<const core::Worker*> subjects_of(const core::Pool& pool, const core::Target& target) {
+  std::vector<const core::Worker*> workers = occupants(pool, target.slot);
+  if (const core::Worker* master = master_of(pool); master && !target.slot) {
+    workers.push_back(master);
+  }
+  return workers;
+}
+
+Json history_row(const core::Worker& worker) {
+  Json points = Json::array();
+  for (const History::Point& point : worker.history.points()) {
+    points.push_back({to_seconds(point.at - worker.born), point.low, point.high});
+  }
+  return {{"pool", worker.pool_name},
+          {"slot", worker.role == Role::master ? Json() : Json(worker.slot)},
+          {"pid", worker.process ? Json(worker.process->pid) : Json()},
+          {"points", std::move(points)}};
+}
+
+Json verdict_rows(const Scene& scene, const core::Worker& worker) {
+  Json rows = Json::array();
+  const std::span<const Rule> rules = scene.core.rules();
+  for (std::size_t i = 0; i < rules.size(); ++i) {
+    const bool judged = i < worker.verdicts.size();
+    const std::string message =
+        judged ? rules[i].describe(subject_of(worker), worker.verdicts[i], scene.now)
+               : "is not judged until it is ready";
+    rows.push_back({{"rule", rules[i].name},
+                    {"verdict", word_for(judged ? worker.verdicts[i].finding : Finding::undecided)},
+                    {"message", name_of(worker) + " " + message}});
+  }
+  return rows;
+}
+
+std::string_view wait_of(const core::Worker& worker) {
+  if (worker.phase == core::Phase::dumping) return "its before_recycle hook is running";
+  if (worker.phase == core::Phase::outgoing) return "its replacement is not ready yet";
+  if (worker.phase == core::Phase::lingering) return "it has had no idle moment yet";
+  return worker.postponed;
+}
+
+}  // namespace
+
+Result<Json> explain_view(const Scene& scene, const core::Target& target) {
+  const core::Pool& pool = *TRY(find_target(scene.core.state(), target));
+  std::vector<std::string> notes = notes_on(scene, pool);
+  for (const core::Slot& slot : visible_slots(pool)) {
+    if (!slot.workers.empty() || target.slot.value_or(slot.index) != slot.index) continue;
+    if (auto why = reason_of(scene, pool, slot)) notes.push_back(std::move(*why));
+  }
+  Json rows = Json::array();
+  for (const core::Worker* worker : subjects_of(pool, target)) {
+    Json& row = rows.emplace_back(history_row(*worker));
+    row["state"] = state_of(*worker);
+    row["memory_bytes"] = or_null(worker->vitals.memory);
+    row["limit_bytes"] = or_null(soft_limit(*worker) ? soft_limit(*worker) : worker->memory_max);
+    row["rules"] = verdict_rows(scene, *worker);
+    row["reason"] = or_null(reason_of(scene, *worker));
+    row["postponed"] = wait_of(*worker).empty() ? Json() : Json(wait_of(*worker));
+  }
+  return Json{{"notes", notes}, {"workers", std::move(rows)}};
+}
+
+Result<Json> history_view(const Scene& scene, const core::Target& target) {
+  const core::Pool& pool = *TRY(find_target(scene.core.state(), target));
+  Json rows = Json::array();
+  for (const core::Worker* worker : subjects_of(pool, target)) rows.push_back(history_row(*worker));
+  return Json{{"workers", std::move(rows)}};
+}
+
+}  // namespace coppice::wire

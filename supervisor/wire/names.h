@@ -1,0 +1,36 @@
+// The words for the core's enumerations, in their order. The protocol and the snapshot promise
+// them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "supervisor/core/state.h"
+
+namespace coppice::wire {
+
+template <std::size_t Count>
+using Names = std::array<std::string_view, Count>;
+
+constexpr Names<3> names_of(Role /*any*/) { return {"own", "master", "forked"}; }
+constexpr Names<3> names_of(Exit::Kind /*any*/) { return {"unknown", "exited", "killed"}; }
+constexpr Names<7> names_of(Reason /*any*/) {
+  return {"memory", "leak", "cpu", "age", "health", "operator", "policy"};
+}
+constexpr Names<5> names_of(Finding /*any*/) {
+  return {"off", "undecided", "healthy", "warn", "recycle"};
+}
+constexpr Names<8> names_of(core::Phase /*any*/) {
+  return {"starting",  "serving",  "dumping", "outgoing",
+          "lingering", "draining", "killing", "stuck"};
+}
+constexpr Names<5> names_of(core::Slot::State /*any*/) {
+  return {"open", "backoff", "held", "stopped", "finished"};
+}
+
+template <class Enum>
+constexpr std::string_view word_for(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+}  // namespace coppice::wire

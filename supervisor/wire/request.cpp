@@ -1,0 +1,110 @@
+#include "supervisor/wire/request.h"
+
+#include <limits>
+
+#include "policy/values.h"
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/names.h"
+
+namespace coppice::wire {
+namespace {
+
+using Command = Request::Command;
+
+constexpr Names<17> command_names{"status", "explain", "history", "events",  "metrics", "wait",
+                                  "logs",   "start",   "stop",    "restart", "recycle", "scale",
+                                  "signal", "capture", "reload",  "upgrade", "shutdown"};
+constexpr std::int64_t most_listed = 10000;
+
+bool needs_target(Command command) {
+  return command == Command::explain || command == Command::history ||
+         (command >= Command::logs && command <= Command::capture);
+}
+
+// Numbers and booleans may be quoted, as in a policy, so every field is read as text.
+template <class Parse>
+auto read_field(const Json& request, const char* name, std::optional<std::string> otherwise,
+                Parse parse) -> decltype(parse("")) {
+  const auto found = request.find(name);
+  const bool given = found != request.end() && !found->is_null();
+  if (!given && !otherwise) return fail(Fault::invalid, "\"{}\" is missing; add it", name);
+  if (given && found->is_structured()) {
+    return fail(Fault::invalid, "\"{}\" is a list or an object; give one value", name);
+  }
+  if (given) otherwise = found->is_string() ? found->get<std::string>() : found->dump();
+  auto value = parse(*otherwise);
+  if (!value) return fail(Fault::invalid, "\"{}\": {}", name, value.error().message);
+  return value;
+}
+
+Result<Command> parse_command(std::string_view text) {
+  const auto* found = std::ranges::find(command_names, text);
+  if (found != command_names.end()) return static_cast<Command>(found - command_names.begin());
+  return fail("there is no \"{}\"; use one of {}", printable(text),
+              join({command_names.begin(), command_names.end()}, ", "));
+}
+
+Result<core::Target> parse_target(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  core::Target target{.pool = std::string{text.substr(0, colon)}};
+  if (colon == std::string_view::npos) return target;
+  const auto slot = parse_integer(text.substr(colon + 1), 0, std::numeric_limits<int>::max());
+  if (!slot || target.pool.empty()) {
+    return fail("\"{}\" is not a target; write POOL or POOL:SLOT, as in web:0", printable(text));
+  }
+  target.slot = static_cast<int>(*slot);
+  return target;
+}
+
+auto count_up_to(std::int64_t most) {
+  return [most](std::string_view text) { return parse_integer(text, 0, most); };
+}
+
+}  // namespace
+
+Result<Request> parse_request(std::string_view line) {
+  const Json fields = Json::parse(line, nullptr, false);
+  if (!fields.is_object()) {
+    return fail(Fault::invalid,
+                "the request is not a JSON object; send one a line, such as "
+                R"({{"command": "status"}})");
+  }
+  Request request;
+  request.command = TRY(read_field(fields, "command", std::nullopt, parse_command));
+  request.target = TRY(read_field(fields, "target", "", parse_target));
+  if (needs_target(request.command) && request.target.pool.empty()) {
+    return fail(Fault::invalid, "\"target\" is missing; name a POOL or a POOL:SLOT");
+  }
+  if (request.command == Command::scale) {
+    request.workers =
+        static_cast<int>(TRY(read_field(fields, "workers", {}, count_up_to(max_workers))));
+  }
+  if (request.command == Command::signal) {
+    request.signal = TRY(read_field(fields, "signal", std::nullopt, parse_signal));
+  }
+  const auto limit = TRY(read_field(fields, "limit", "100", count_up_to(most_listed)));
+  request.limit = static_cast<std::size_t>(limit);
+  request.follow = TRY(read_field(fields, "follow", "false", parse_boolean));
+  request.wait = TRY(read_field(fields, "wait", "true", parse_boolean));
+  request.dry_run = TRY(read_field(fields, "dry_run", "false", parse_boolean));
+  request.trend = TRY(read_field(fields, "trend", "false", parse_boolean));
+  return request;
+}
+
+std::string reply_line(Result<Json> outcome) {
+  constexpr Names<4> codes{"failed", "invalid", "not_found", "denied"};
+  Json reply = {{"ok", outcome.has_value()}};
+  if (outcome) {
+    reply["result"] = std::move(*outcome);
+  } else {
+    reply["error"] = {{"code", codes.at(static_cast<std::size_t>(outcome.error().fault))},
+                      {"message", outcome.error().message}};
+  }
+  return to_line(reply);
+}
+
+std::string message_line(const Result<std::string>& outcome) {
+  return reply_line(outcome.map([](const std::string& text) { return Json{{"message", text}}; }));
+}
+
+}  // namespace coppice::wire

@@ -1,0 +1,121 @@
+// Each record's fields under their stored names, listed once for the writer and the reader.
+// A field may be added: an older snapshot leaves it at its default. None may change its meaning.
+#pragma once
+
+#include <concepts>
+
+#include "supervisor/wire/snapshot.h"
+
+namespace coppice::wire {
+
+template <class T, class Record>
+concept Is = std::derived_from<std::remove_const_t<T>, Record>;
+
+void each_field(Is<ProcessId> auto& id, auto& field) {
+  field("pid", id.pid);
+  field("started", id.started);
+}
+
+void each_field(Is<Exit> auto& exit, auto& field) {
+  field("kind", exit.kind);
+  field("code", exit.code);
+}
+
+void each_field(Is<core::Cause> auto& cause, auto& field) {
+  field("reason", cause.reason);
+  field("message", cause.message);
+}
+
+void each_field(Is<core::WorkerRecord> auto& worker, auto& field) {
+  field("pool", worker.pool_name);
+  field("role", worker.role);
+  field("slot", worker.slot);
+  field("master", worker.master);
+  field("policy", worker.policy);
+  field("phase", worker.phase);
+  field("deadline", worker.deadline);
+  field("process", worker.process);
+  field("running", worker.running);
+  field("signalled", worker.signalled);
+  field("oom", worker.oom);
+  field("born", worker.born);
+  field("ready", worker.ready);
+  field("exit", worker.exit);
+  field("order", worker.order);
+  field("recycle", worker.recycle);
+  field("memory_max", worker.memory_max);
+  field("status_text", worker.status_text);
+}
+
+void each_field(Is<core::SlotRecord> auto& slot, auto& field) {
+  field("index", slot.index);
+  field("forked", slot.forked);
+  field("state", slot.state);
+  field("until", slot.until);
+  field("next_backoff", slot.next_backoff);
+  field("failures", slot.failures);
+  field("short_lives", slot.short_lives);
+  field("recycling", slot.recycling);
+  field("newest_at_recycle", slot.newest_at_recycle);
+  field("surged", slot.surged);
+  field("extra", slot.extra);
+  field("reason", slot.reason);
+  field("last_exit", slot.last_exit);
+}
+
+void each_field(Is<core::Futility> auto& futility, auto& field) {
+  field("until", futility.until);
+  field("backoff", futility.backoff);
+  field("fresh_size", futility.fresh_size);
+  field("leak_proven", futility.leak_proven);
+}
+
+void each_field(Is<core::PoolRecord> auto& pool, auto& field) {
+  field("policy", pool.policy);
+  field("fallback", pool.fallback);
+  field("roll_halted", pool.roll_halted);
+  field("size", pool.size);
+  field("cleared", pool.cleared);
+  field("memory_max", pool.memory_max);
+  field("futility", pool.futility);
+  field("recycles", pool.recycles);
+  field("crashes", pool.crashes);
+  field("ooms", pool.ooms);
+}
+
+void each_field(Is<core::SupervisorRecord> auto& supervisor, auto& field) {
+  field("newest_worker", supervisor.newest_worker);
+  field("policy", supervisor.policy);
+  field("shutting_down", supervisor.shutting_down);
+  field("exit_status", supervisor.exit_status);
+}
+
+void each_field(Is<Host> auto& host, auto& field) {
+  field("memory", host.memory);
+  field("cores", host.cores);
+  field("default_socket", host.default_socket);
+  field("default_state_dir", host.default_state_dir);
+}
+
+void each_field(Is<PolicySources> auto& sources, auto& field) {
+  field("path", sources.path);
+  field("command", sources.command);
+  field("settings", sources.settings);
+  field("host", sources.host);
+  field("files", sources.files);
+  field("folders", sources.folders);
+}
+
+void each_field(Is<HeldDescriptor> auto& held, auto& field) {
+  field("number", held.number);
+  field("inode", held.inode);
+}
+
+// The policies and descriptors are records of their own.
+void each_field(Is<Belongings> auto& belongings, auto& field) {
+  field("boot_id", belongings.boot_id);
+  field("keeper", belongings.keeper);
+  field("cgroups", belongings.cgroups);
+}
+
+}  // namespace coppice::wire

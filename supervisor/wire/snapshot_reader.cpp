@@ -1,0 +1,232 @@
+// Reading the snapshot, which may be torn, corrupt, or from any earlier release.
+#include <utility>
+
+#include "supervisor/core/queries.h"
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/names.h"
+#include "supervisor/wire/snapshot_fields.h"
+
+namespace coppice::wire {
+namespace {
+
+// Times and sizes below this can be added and scaled without overflow.
+constexpr std::int64_t largest_stored = std::int64_t{1} << 56;
+
+// Each `read` says whether the value had the right shape.
+struct FieldReader {
+  const Json& object;
+  bool ok = object.is_object();
+
+  void operator()(const char* name, auto& value) {
+    if (const auto found = object.find(name); found != object.end()) ok = read(*found, value) && ok;
+  }
+
+  static std::string bytes_of(std::string_view characters) {
+    std::string bytes;
+    for (std::size_t i = 0; i < characters.size(); ++i) {
+      const auto lead = static_cast<unsigned char>(characters[i]);
+      const bool pair = lead >= 0x80 && i + 1 < characters.size();
+      bytes += static_cast<char>(pair ? lead << 6 | (characters[++i] & 0x3f) : lead);
+    }
+    return bytes;
+  }
+  static bool read(const Json& json, std::string& bytes) {
+    if (json.is_string()) bytes = bytes_of(json.get_ref<const std::string&>());
+    return json.is_string();
+  }
+  static bool read(const Json& json, bool& flag) {
+    flag = json == true;
+    return json.is_boolean();
+  }
+  static bool read(const Json& json, Duration& time) {
+    std::int64_t count = 0;
+    const bool good = read(json, count);
+    time = Duration{count};
+    return good;
+  }
+  static bool read(const Json& json, Instant& time) {
+    std::optional<Duration> since;
+    const bool good = read(json, since);
+    time = since ? Instant{*since} : never;
+    return good;
+  }
+  template <class T>
+  static bool read(const Json& json, std::optional<T>& value) {
+    value.reset();
+    return json.is_null() || read(json, value.emplace());
+  }
+  template <class T>
+  static bool read(const Json& json, std::vector<T>& items) {
+    const auto read_item = [&](const Json& item) { return read(item, items.emplace_back()); };
+    return json.is_array() && std::all_of(json.begin(), json.end(), read_item);
+  }
+  template <class T>
+  static bool read(const Json& json, std::map<std::string, T>& entries) {
+    if (!json.is_object()) return false;
+    return std::ranges::all_of(json.get_ref<const Json::object_t&>(), [&](const auto& entry) {
+      return read(entry.second, entries[bytes_of(entry.first)]);
+    });
+  }
+  template <class T>
+  static bool read(const Json& json, T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      constexpr auto names = names_of(T{});
+      std::string word;
+      const auto* found = read(json, word) ? std::ranges::find(names, word) : names.end();
+      if (found != names.end()) value = static_cast<T>(found - names.begin());
+      return found != names.end();
+    } else if constexpr (std::is_integral_v<T>) {
+      if (!json.is_number_integer() || std::abs(json.get<double>()) > largest_stored) return false;
+      value = json.get<T>();
+      return std::in_range<T>(json.get<std::int64_t>());
+    } else {
+      FieldReader fields{json};
+      each_field(value, fields);
+      return fields.ok;
+    }
+  }
+};
+
+// Reads the parts of a record that follow its kind.
+bool read_parts(const Json& record, auto&... parts) {
+  std::size_t index = 0;
+  return record.size() > sizeof...(parts) && (FieldReader::read(record[++index], parts) && ...);
+}
+
+// The entry that a record names. None if the record removes it, or is not `ok`.
+template <class Map>
+typename Map::mapped_type* entry_for(const Json& record, Map& entries, typename Map::key_type& key,
+                                     bool& ok) {
+  ok = read_parts(record, key);
+  if (ok && record.size() == 2) entries.erase(key);
+  return ok && record.size() > 2 ? &entries[key] : nullptr;
+}
+
+bool apply_pool(const Json& record, core::State& state) {
+  std::string name;
+  bool ok = false;
+  core::Pool* pool = entry_for(record, state.pools, name, ok);
+  if (!pool) return ok;
+  std::size_t slots = 0;
+  std::size_t forks = 0;
+  if (!read_parts(record, pool->name, *pool, slots, forks)) return false;
+  if (std::max(slots, forks) > max_workers || state.pools.size() > 2 * max_pools) return false;
+  for (auto [list, size] : {std::pair{&pool->slots, slots}, std::pair{&pool->forks, forks}}) {
+    list->resize(size);
+    for (std::size_t index = 0; index < size; ++index) {
+      (*list)[index].index = static_cast<int>(index);
+    }
+  }
+  return true;
+}
+
+bool apply_slot(const Json& record, core::State& state) {
+  std::string name;
+  core::Slot slot;
+  if (!read_parts(record, name, slot) || !state.pools.contains(name)) return false;
+  auto& slots = slot.forked ? state.pools[name].forks : state.pools[name].slots;
+  if (slot.index < 0 || slot.index >= std::ssize(slots)) return false;
+  slots[static_cast<std::size_t>(slot.index)] = std::move(slot);
+  return true;
+}
+
+bool apply_history(const Json& record, core::State& state) {
+  core::WorkerId id = 0;
+  std::vector<std::int64_t> packed;
+  if (!read_parts(record, id, packed) || !state.workers.contains(id)) return false;
+  const Result<History> history = History::unpack(packed);
+  if (history) state.workers[id].history = *history;
+  return history.has_value();
+}
+
+template <class Map>
+bool apply_entry(const Json& record, Map& entries) {
+  typename Map::key_type key{};
+  bool ok = false;
+  auto* entry = entry_for(record, entries, key, ok);
+  return entry ? read_parts(record, key, *entry) : ok;
+}
+
+bool apply_record(const Json& record, Snapshot& snapshot) {
+  if (!record.is_array() || record.empty()) return false;
+  const Json& kind = record.front();
+  if (kind == "worker") return apply_entry(record, snapshot.state.workers);
+  if (kind == "slot") return apply_slot(record, snapshot.state);
+  if (kind == "pool") return apply_pool(record, snapshot.state);
+  if (kind == "history") return apply_history(record, snapshot.state);
+  if (kind == "descriptor") return apply_entry(record, snapshot.belongings.descriptors);
+  if (kind == "policy") return apply_entry(record, snapshot.belongings.policies);
+  if (kind == "supervisor") return read_parts(record, snapshot.state);
+  if (kind == "host") return read_parts(record, snapshot.belongings);
+  return kind == "commit";
+}
+
+constexpr std::string_view commit_line = "\n[\"commit\"]\n";
+
+// The text up to the end of its last commit line.
+std::string_view committed(std::string_view text) {
+  const std::size_t last = text.rfind(commit_line);
+  return last == std::string_view::npos ? "" : text.substr(0, last + commit_line.size());
+}
+
+}  // namespace
+
+Result<Snapshot> decode_snapshot(std::string_view text) {
+  const Json header = Json::parse(text.substr(0, text.find('\n')), nullptr, false);
+  int version = 0;
+  std::uint64_t generation = 0;
+  const bool ours = header.is_array() && read_parts(header, version) && version > 0 &&
+                    header.front() == "coppice snapshot";
+  if (ours && version > snapshot_version) {
+    return fail("the state has format {}, and this release reads up to {}; use a later release",
+                version, snapshot_version);
+  }
+  if (!ours || !read_parts(header, version, generation)) {
+    return Snapshot{.damage = "it does not begin as a snapshot does"};
+  }
+
+  const std::string_view whole = committed(text);
+  Snapshot snapshot{.generation = whole.empty() ? 0 : generation};
+  if (whole.size() < text.size()) snapshot.damage = "its end is torn";
+  const std::vector<std::string_view> lines = split(whole, '\n');
+  for (std::size_t index = 1; index + 1 < lines.size(); ++index) {
+    if (apply_record(Json::parse(lines[index], nullptr, false), snapshot)) continue;
+    // Half a batch has been applied, so start again and stop short of it.
+    const auto good = static_cast<std::size_t>(lines[index].data() - text.data());
+    Snapshot earlier = TRY(decode_snapshot(committed(text.substr(0, good))));
+    earlier.damage = fmt::format("line {} is corrupt", index + 1);
+    return earlier;
+  }
+  for (auto& [id, worker] : snapshot.state.workers) worker.id = id;
+  return snapshot;
+}
+
+Result<> check_references(const core::State& state) {
+  const auto spec_in = [&](core::PolicySerial serial, const std::string& pool) {
+    const auto found = state.policies.find(serial);
+    return found == state.policies.end() ? nullptr : core::find_spec(*found->second, pool);
+  };
+  if (!state.policies.contains(state.policy)) return fail("its current policy is missing");
+  for (const auto& [name, pool] : state.pools) {
+    const bool falls_back = pool.fallback != 0 || pool.roll_halted;
+    if (!spec_in(pool.policy, name) || (falls_back && !spec_in(pool.fallback, name)) ||
+        pool.size < 0 || pool.size > std::ssize(pool.slots)) {
+      return fail("the pool {} does not fit its policy", printable(name));
+    }
+  }
+  for (const auto& [id, worker] : state.workers) {
+    const auto pool = state.pools.find(worker.pool_name);
+    const auto spec = spec_in(worker.policy, worker.pool_name);
+    const bool forked = worker.role == Role::forked;
+    if (pool == state.pools.end() || !spec || (worker.role != Role::own && !spec->profile) ||
+        worker.slot < 0 ||
+        worker.slot >= std::ssize(forked ? pool->second.forks : pool->second.slots) ||
+        (forked && !state.workers.contains(worker.master)) ||
+        (worker.process && worker.process->pid <= 1)) {
+      return fail("worker {} does not fit its pool", id);
+    }
+  }
+  return {};
+}
+
+}  // namespace coppice::wire

@@ -1,0 +1,151 @@
+// Writing the snapshot. It happens before every effect, so it builds no tree of values.
+#include <fmt/format.h>
+
+#include "supervisor/wire/names.h"
+#include "supervisor/wire/snapshot_fields.h"
+
+namespace coppice::wire {
+namespace {
+
+class SnapshotWriter {
+ public:
+  // One line: [KIND, KEY, VALUE...]. With no value, it removes the record.
+  void record(std::string_view kind, const auto&... parts) {
+    text_ += '[';
+    write(kind);
+    ((text_ += ',', write(parts)), ...);
+    text_ += "]\n";
+  }
+
+  void operator()(std::string_view name, const auto& value) {
+    write(name);
+    text_ += ':';
+    write(value);
+    text_ += ',';
+  }
+
+  std::string commit() {
+    record("commit");
+    return std::move(text_);
+  }
+
+ private:
+  void close(char bracket) {
+    if (text_.back() == ',') text_.pop_back();
+    text_ += bracket;
+  }
+
+  // Paths and env files need not be UTF-8, so each byte is stored as the character of its number.
+  void write(std::string_view bytes) {
+    text_ += '"';
+    for (const char byte : bytes) {
+      const auto code = static_cast<unsigned char>(byte);
+      if (code >= ' ' && code <= '~' && byte != '"' && byte != '\\') {
+        text_ += byte;
+      } else {
+        text_ += fmt::format("\\u{:04x}", code);
+      }
+    }
+    text_ += '"';
+  }
+  void write(const std::string& bytes) { write(std::string_view{bytes}); }
+  void write(bool flag) { text_ += flag ? "true" : "false"; }
+  void write(Duration time) { write(time.count()); }
+  void write(Instant time) {
+    write(time == never ? std::nullopt : std::optional{time - Instant{}});
+  }
+
+  template <class T>
+  void write(const std::optional<T>& value) {
+    if (value) return write(*value);
+    text_ += "null";
+  }
+  template <class T>
+  void write(const std::vector<T>& items) {
+    text_ += '[';
+    for (const T& item : items) {
+      write(item);
+      text_ += ',';
+    }
+    close(']');
+  }
+  template <class T>
+  void write(const std::map<std::string, T>& entries) {
+    text_ += '{';
+    for (const auto& [key, value] : entries) (*this)(key, value);
+    close('}');
+  }
+  template <class T>
+  void write(const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      write(word_for(value));
+    } else if constexpr (std::is_integral_v<T>) {
+      text_ += fmt::format_int{value}.c_str();
+    } else {
+      text_ += '{';
+      each_field(value, *this);
+      close('}');
+    }
+  }
+
+  std::string text_;
+};
+
+void write_pool(SnapshotWriter& out, const core::Pool& pool, bool every_slot) {
+  out.record("pool", pool.name, pool, pool.slots.size(), pool.forks.size());
+  for (const auto* slots : {&pool.slots, &pool.forks}) {
+    for (const core::Slot& slot : *slots) {
+      if (every_slot || slot.unsaved) out.record("slot", pool.name, slot);
+    }
+  }
+}
+
+// Writes each named entry of a map, or its removal.
+void write_changed(SnapshotWriter& out, std::string_view kind, const auto& keys,
+                   const auto& entries, const auto& write) {
+  for (const auto& key : keys) {
+    if (const auto found = entries.find(key); found != entries.end()) {
+      write(key, found->second);
+    } else {
+      out.record(kind, key);
+    }
+  }
+}
+
+}  // namespace
+
+std::string encode_snapshot(const core::State& state, const Belongings& belongings,
+                            std::uint64_t generation) {
+  SnapshotWriter out;
+  out.record("coppice snapshot", snapshot_version, generation);
+  out.record("host", belongings);
+  out.record("supervisor", state);
+  for (const auto& [serial, sources] : belongings.policies) out.record("policy", serial, sources);
+  for (const auto& [name, held] : belongings.descriptors) out.record("descriptor", name, held);
+  for (const auto& [name, pool] : state.pools) write_pool(out, pool, true);
+  for (const auto& [id, worker] : state.workers) {
+    out.record("worker", id, worker);
+    out.record("history", id, worker.history.pack());
+  }
+  return out.commit();
+}
+
+std::string encode_changes(const core::State& state, const Belongings& belongings,
+                           const std::set<std::string>& descriptors) {
+  SnapshotWriter out;
+  const core::Unsaved& unsaved = state.unsaved;
+  if (unsaved.supervisor) out.record("supervisor", state);
+  write_changed(out, "descriptor", descriptors, belongings.descriptors,
+                [&](const auto& name, const auto& held) { out.record("descriptor", name, held); });
+  write_changed(out, "pool", unsaved.pools, state.pools,
+                [&](const auto& /*name*/, const auto& pool) { write_pool(out, pool, false); });
+  write_changed(out, "worker", unsaved.workers, state.workers,
+                [&](auto id, const auto& worker) { out.record("worker", id, worker); });
+  for (const core::WorkerId id : unsaved.histories) {
+    const auto found = state.workers.find(id);
+    if (found != state.workers.end()) out.record("history", id, found->second.history.pack());
+  }
+  return out.commit();
+}
+
+}  // namespace coppice::wire

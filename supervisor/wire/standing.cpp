@@ -1,0 +1,97 @@
+#include "supervisor/wire/standing.h"
+
+#include <algorithm>
+
+#include "supervisor/core/arbiter.h"
+#include "supervisor/core/futility.h"
+#include "supervisor/core/queries.h"
+#include "supervisor/wire/names.h"
+
+namespace coppice::wire {
+namespace {
+
+using SlotState = core::Slot::State;
+
+// A master's pool wants the workers that it has, and the successors that it awaits.
+void count_forks(const core::Pool& pool, Instant now, Standing& standing) {
+  const core::Worker* master = master_of(pool);
+  const bool master_serves = master && serves(master->phase);
+  standing.wanted = standing.ready = 0;
+  for (const core::Slot& slot : pool.forks) {
+    standing.ready += is_serving(slot) ? 1 : 0;
+    standing.wanted += is_serving(slot) || slot.recycling ? 1 : 0;
+  }
+  const bool forking = master_serves && pool.forks.empty() &&
+                       now < master->ready + master->launched_as->profile->settle;
+  if (standing.state == "running" && (forking || standing.ready < standing.wanted)) {
+    standing.state = "starting";
+  }
+}
+
+}  // namespace
+
+Standing standing_of(const core::Pool& pool, Instant now) {
+  Standing standing;
+  bool held = false;
+  bool failing = false;
+  for (const core::Slot& slot : pool.slots) {
+    if (slot.index >= pool.size) continue;
+    held = held || slot.state == SlotState::held;
+    if (!is_wanted(pool, slot) && slot.state != SlotState::held) continue;
+    ++standing.wanted;
+    standing.ready += is_serving(slot) ? 1 : 0;
+    failing = failing || (!is_serving(slot) && slot.failures > 0);
+  }
+  standing.state = standing.ready == standing.wanted ? "running" : "starting";
+  if (failing) standing.state = "degraded";
+  if (standing.wanted == 0) standing.state = "stopped";
+  if (held) standing.state = "held";
+  if (pool.spec->profile) count_forks(pool, now, standing);
+  return standing;
+}
+
+std::vector<std::string> notes_on(const Scene& scene, const core::Pool& pool) {
+  std::vector<std::string> notes = scene.notes(pool.name);
+  if (auto note = futility_note(pool)) notes.push_back(std::move(*note));
+  if (pool.roll_halted) {
+    notes.emplace_back(
+        "its new settings failed to start, so it keeps to the earlier ones; fix "
+        "them, and reload");
+  }
+  if (is_removed(scene.core.state(), pool)) notes.emplace_back("it is no longer in the policy");
+  // A master has no row of its own to say this in.
+  if (pool.spec->profile && !pool.slots.empty() && !is_serving(pool.slots.front())) {
+    const core::Worker* master = master_of(pool);
+    if (master && !master->status_text.empty()) {
+      notes.push_back("its master says: " + master->status_text);
+    }
+    if (auto why = reason_of(scene, pool, pool.slots.front())) notes.push_back(std::move(*why));
+  }
+  return notes;
+}
+
+std::string_view state_of(const core::Worker& worker) {
+  return serves(worker.phase) ? "ready" : word_for(worker.phase);
+}
+
+std::string_view state_of(const core::Slot& vacant) {
+  if (vacant.forked || vacant.state == SlotState::open) return "waiting";
+  return vacant.state == SlotState::finished ? "exited" : word_for(vacant.state);
+}
+
+std::optional<std::string> reason_of(const Scene& scene, const core::Worker& worker) {
+  const auto cause = pending_cause(worker, scene.core.rules(), scene.now);
+  if (!cause) return std::nullopt;
+  return name_of(worker) + " " + cause->message;
+}
+
+std::optional<std::string> reason_of(const Scene& scene, const core::Pool& pool,
+                                     const core::Slot& vacant) {
+  if (vacant.forked) return "its master is to fork a successor";
+  if (!vacant.reason.empty()) return vacant.reason;
+  const core::Pool* awaited = pool.cleared ? nullptr : awaited_pool(scene.core.state(), pool);
+  if (!awaited || vacant.state != SlotState::open) return std::nullopt;
+  return fmt::format("it starts after {}, which is not ready", awaited->name);
+}
+
+}  // namespace coppice::wire

@@ -1,0 +1,33 @@
+// The state as clients see it: status, explanations, histories and plans. See docs/protocol.md.
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+
+#include "supervisor/core/core.h"
+#include "supervisor/core/plan.h"
+
+namespace coppice::wire {
+
+// The core, and what only the daemon knows.
+struct Scene {
+  const core::Core& core;
+  Instant now;
+  int pid = 0;
+  int keeper_pid = 0;
+  std::string_view cgroups;
+  Duration uptime{};
+  int daemon_restarts = 0;
+  // With "" for the supervisor's own.
+  std::function<std::vector<std::string>(const std::string& pool)> notes;
+  std::function<Bytes(const std::string& pool)> dropped_log_bytes;
+};
+
+Result<nlohmann::json> status_view(const Scene& scene, const core::Target& target, bool trend);
+// Without its "events", which the journal has.
+Result<nlohmann::json> explain_view(const Scene& scene, const core::Target& target);
+Result<nlohmann::json> history_view(const Scene& scene, const core::Target& target);
+nlohmann::json plan_view(const std::vector<core::PoolChange>& changes,
+                         const std::vector<std::string>& warnings, bool changed, bool dry_run);
+
+}  // namespace coppice::wire
