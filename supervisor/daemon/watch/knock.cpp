@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/kernel_text.h"
