@@ -61,6 +61,8 @@ std::string_view usual_fix(std::string_view cause, std::string_view line) {
     return "this is not TOML; `coppice import` converts it";
   }
   if (line.starts_with(';') || line.starts_with("//")) return "start a comment with #";
+  if (line.starts_with("```")) return "remove this Markdown fence";
+  if (line.starts_with("{%") || line.find("= {{") != line.npos) return "render the template first";
   if (line.starts_with('[')) return "write a heading such as [pool.web]";
   return R"(write key = value, with text and units in quotes, as in max = "512M")";
 }

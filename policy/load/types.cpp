@@ -16,6 +16,9 @@ constexpr const char* size_schema =
     R"({"anyOf": [{"enum": [0, "0"]},
         {"type": "string", "pattern": "^\\s*\\+?[0-9.]+\\s*[%BbKkMmGgTtPp]"}]})";
 
+// Text that was copied from a web page has them, and they look like plain ones.
+constexpr std::string_view no_break_space = "\u00a0";
+
 // A type whose spellings one of the value parsers knows.
 template <class T>
 auto parsed_by(Result<T> (*parse)(std::string_view)) {
@@ -51,6 +54,9 @@ Result<Argv> read_argv(const Value& value, Reading& reading) {
   Argv words = TRY(read_words(value, reading));
   if (words.empty()) return words;
   if (trim(words.front()).empty()) return fail("the program's name is empty; write one");
+  if ((value.is_list() ? words.front() : value.text).find(no_break_space) != std::string::npos) {
+    return fail("a no-break space does not part words; write a plain one");
+  }
   if (!value.is_list() && words.front().find('=') < words.front().find('/')) {
     return fail("no shell runs, so the assignment that comes first would not work; put it in env");
   }
@@ -61,7 +67,10 @@ Result<Argv> read_argv(const Value& value, Reading& reading) {
 
 void Reading::report(Severity severity, const Origin& place, std::string_view message) {
   failed |= severity == Severity::error;
-  loader.report(severity, place, fmt::format("{}: {}", key, message));
+  const bool looks_right = message.find(no_break_space) != std::string_view::npos;
+  loader.report(
+      severity, place,
+      fmt::format("{}: {}{}", key, message, looks_right ? ", without the no-break space" : ""));
 }
 
 Result<std::string> exact_text(const Value& value) {
