@@ -80,6 +80,14 @@ void deny(const Call& call) {
   ::seccomp_release(filter);
 }
 
+// With every argument 0. Appends the call's name and its errno, which is 0 if it worked.
+void try_call(const Call& call) {
+  const std::string& name = call.operands[1];
+  const long outcome = ::syscall(::seccomp_syscall_resolve_name(name.c_str()), 0L, 0L, 0L, 0L, 0L);
+  const int code = outcome < 0 ? errno : 0;
+  append(call.operands[0], name + ' ' + std::to_string(code));
+}
+
 void become(const Call& call) {
   const auto user = static_cast<uid_t>(size(call.operands[0]));
   const auto group = static_cast<gid_t>(size(call.operands[1]));
@@ -141,6 +149,10 @@ constexpr std::array table{
     Step{"on-stop []", [](C c) { run_on_stop(c.block); }},
     Step{"exit STATUS", [](C c) { ::_exit(std::stoi(c.operands[0])); }},
     Step{"crash", crash},
+
+    // Trying a sandbox. `bomb` is for the guest only.
+    Step{"call FILE SYSTEM-CALL", try_call},
+    Step{"bomb", [](C) { while (true) if (::fork() < 0) ::usleep(20'000); }},
 
     // Launching another program
     Step{"deny SYSTEM-CALL ERRNO", deny},
