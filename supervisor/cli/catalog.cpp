@@ -49,6 +49,7 @@ std::span<const CatalogEntry> command_catalog() {
       // Topic::prepare: commands that work on policies and hosts.
       COMMAND(doctor, prepare),
       COMMAND(check, prepare),
+      COMMAND(replay, prepare),
       COMMAND(profiles, prepare),
       COMMAND(import, prepare),
       COMMAND(schema, prepare),

@@ -6,6 +6,7 @@
 
 #include "policy/text.h"
 #include "policy/values.h"
+#include "supervisor/cli/cgroups_option.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/measure/job.h"
 #include "supervisor/measure/reports.h"
@@ -64,14 +65,7 @@ Result<Bytes> parse_job_ceiling(std::string_view text) {
 Result<measure::JobSpec> job_from(const Arguments& arguments) {
   measure::JobSpec job{.command = arguments.command, .watches_output = !arguments.has("no-lines")};
   if (const auto size = arguments.last("memory-max")) job.ceiling = TRY(parse_job_ceiling(*size));
-  const std::string cgroups = arguments.last("cgroups").value_or("auto");
-  if (cgroups == "off") {
-    job.cgroups = SupervisorSpec::Cgroups::off;
-  } else if (cgroups == "required") {
-    job.cgroups = SupervisorSpec::Cgroups::required;
-  } else if (cgroups != "auto") {
-    return fail(Fault::invalid, "--cgroups cannot be \"{}\"; write auto, required or off", cgroups);
-  }
+  job.cgroups = TRY(cgroups_mode(arguments));
   return job;
 }
 
@@ -112,7 +106,7 @@ at its ceiling.
       .options = {{"memory-max", 0, "SIZE", "End the job when all its processes together use more"},
                   {"report", 0, "FILE", "Write a report as .json, .csv or .html; may be repeated"},
                   {"json", 0, "", "Print the summary as JSON"},
-                  {"cgroups", 0, "MODE", "auto, required, or off to use /proc only"},
+                  cgroups_option,
                   {"no-lines", 0, "",
                    "Give the job stdout and stderr themselves, and quote no output"}},
       .takes_command = true,

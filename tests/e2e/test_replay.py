@@ -1,0 +1,68 @@
+"""`coppice replay`: a policy over a recorded trace."""
+
+import json
+
+import pytest
+from harness import SOURCE, pool
+
+TRACES = SOURCE / "tests/traces/tuning"
+STEADY_LEAK = TRACES / "leak-python-steady.csv"  # 85 KiB/s, from 4 MiB to 105 MiB in 20 minutes
+
+
+def replay(coppice, trace, *settings, flags=()):
+    sets = [word for setting in settings for word in ("--set", setting)]
+    return json.loads(coppice.cli("replay", trace, "--json", *sets, *flags).stdout)
+
+
+def test_a_leak_is_flagged_and_measured(coppice):
+    result = replay(coppice, STEADY_LEAK, "leak.window=10m")
+    assert result["verdict"] == "leaking"
+    assert result["growth_bytes_per_second"] == pytest.approx(85 * 1024, rel=0.05)
+    assert 720 <= result["first_flagged_seconds"] <= 800
+    assert result["recycle_seconds"] is None
+    assert "leaking: the worker has grown" in coppice.cli("replay", STEADY_LEAK).stdout
+
+
+def test_a_trace_shorter_than_the_window_is_undecided(coppice):
+    result = replay(coppice, STEADY_LEAK, "leak.window=1h")
+    assert (result["verdict"], result["growth_bytes_per_second"]) == ("undecided", None)
+
+
+@pytest.mark.parametrize("settings, field, reason, seconds", [
+    (["memory.recycle_at=50M"], "recycle_seconds", "memory", 545),
+    (["memory.pool_recycle_at=200M", "workers=4"], "recycle_seconds", "memory", 545),
+    (["memory.recycle_at=200M", "leak.action=recycle"], "recycle_seconds", "leak", 750),
+    (["memory.max=50M", "memory.recycle_at=off"], "oom_seconds", None, 545)])
+def test_the_verdict_is_the_last_samples_whatever_came_before(coppice, settings, field, reason,
+                                                              seconds):
+    result = replay(coppice, STEADY_LEAK, "leak.window=10m", *settings)
+    assert result[field] == pytest.approx(seconds, abs=30)
+    assert (result["recycle_reason"], result["verdict"]) == (reason, "leaking")
+
+
+def test_a_spike_is_not_a_leak_and_sustain_lets_it_pass(coppice):
+    spiky = TRACES / "healthy-python-spikes.csv"
+    assert replay(coppice, spiky, "memory.recycle_at=50M")["recycle_reason"] == "memory"
+    result = replay(coppice, spiky, "memory.recycle_at=50M", "memory.sustain=1m",
+                    "leak.action=recycle", "leak.window=10m")
+    assert result["verdict"] == "healthy"
+    assert (result["first_flagged_seconds"], result["recycle_seconds"]) == (None, None)
+
+
+def test_a_pool_comes_from_a_file_and_settings_override_it(coppice):
+    coppice.write(db=pool(), web=pool(workers=2, after=["db"], autostart=False,
+                                      memory={"max": "250M"}, leak={"window": "10m"}))
+    web = ["-c", coppice.policy, "--pool", "web"]
+    as_written = replay(coppice, STEADY_LEAK, flags=web)
+    assert as_written["recycle_reason"] == "leak"
+    assert replay(coppice, STEADY_LEAK, "leak.warmup=2m", flags=web) == as_written
+    assert replay(coppice, STEADY_LEAK, "leak.horizon=1m", flags=web)["recycle_seconds"] is None
+    assert "db, web" in coppice.cli("replay", STEADY_LEAK, *web[:2], expect=2).stderr
+    coppice.cli("replay", STEADY_LEAK, *web[:3], "wb", expect=4)
+
+
+def test_bad_input_is_named(coppice):
+    refused = coppice.cli("replay", "-", input="seconds,bytes\n0,5\n1,lots\n", expect=2)
+    assert refused.stderr.startswith('stdin:3: "lots" is not a size')
+    assert "absent.csv" in coppice.cli("replay", "absent.csv", expect=2).stderr
+    assert "window" in coppice.cli("replay", STEADY_LEAK, "--set", "leak.windw=1m", expect=2).stderr
