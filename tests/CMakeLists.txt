@@ -8,3 +8,4 @@ target_compile_definitions(unit-tests PRIVATE COPPICE_SOURCE_DIR="${PROJECT_SOUR
 target_link_libraries(unit-tests PRIVATE coppice_cli doctest::doctest rapidcheck)
 
 add_subdirectory(worker)
+add_subdirectory(bench)

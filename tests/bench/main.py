@@ -1,0 +1,75 @@
+"""Runs the same work under Coppice and its peers, and prints the figures and their ratios."""
+
+import argparse
+import resource
+import sys
+from statistics import median
+
+from isolation import measure
+from jobs import JOBS
+from peers import Pm2
+
+
+def number(value):
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def spread(values):
+    low, high = number(min(values)), number(max(values))
+    return number(median(values)) + (f" ({low}-{high})" if low != high else "")
+
+
+def verdict(target, medians):
+    rivals = {name: value for name, value in medians.items() if name not in ("coppice", "floor")}
+    rival = min(rivals, key=rivals.get, default="") if target.rival == "best" else target.rival
+    if "coppice" not in medians or (target.rival and rival not in rivals):
+        return "not compared"
+    value = medians["coppice"] / rivals.get(rival, 1)
+    against = f" of {rival}'s" if rival else ""
+    return (f"{number(value)}{against}; the target is {number(target.bound)}: "
+            f"{'met' if value <= target.bound else 'MISSED'}")
+
+
+def run(job, peers):
+    """False if a case failed. Rounds are interleaved, so that all meet the same machine."""
+    figures, complete = {}, True
+    for kind in peers * job.runs:
+        measured = measure(job.case, kind, job.work)
+        if measured is None:
+            print(f"{job.name}: {kind.name} could not be measured", flush=True)
+            complete = False
+        for figure, value in (measured or {}).items():
+            figures.setdefault(figure, {}).setdefault(kind.name, []).append(value)
+    for figure, by_peer in figures.items():
+        print(f"\n{job.name}: {figure}")
+        for name, values in by_peer.items():
+            print(f"  {name:16}{spread(values)}")
+        if figure in job.targets:
+            medians = {name: median(values) for name, values in by_peer.items()}
+            print(f"  => {verdict(job.targets[figure], medians)}")
+    sys.stdout.flush()
+    return complete
+
+
+def main():
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB",
+                        help="any start of: " + ", ".join(job.name for job in JOBS))
+    parser.add_argument("--peers", help="only these, with commas between")
+    arguments = parser.parse_args()
+    for start in arguments.jobs:
+        if not any(job.name.startswith(start) for job in JOBS):
+            parser.error(f"there is no job {start}; see --help")
+
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    outcomes = []
+    for job in JOBS:
+        peers = [kind for kind in job.peers if kind is not Pm2 or Pm2.cli.exists()
+                 if not arguments.peers or kind.name.split()[0] in arguments.peers.split(",")]
+        if job.name.startswith(tuple(arguments.jobs or [""])):
+            outcomes.append(run(job, peers))
+    sys.exit(not all(outcomes))
+
+
+main()
