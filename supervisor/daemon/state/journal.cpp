@@ -57,11 +57,12 @@ Result<> Journal::open() {
 
 Result<> Journal::append(std::string_view lines) {
   const int folder = context_.state_folder;
-  if (file_ && size_ + std::ssize(lines) > largest_journal) {
+  if (!file_) TRY(open());
+  if (size_ + std::ssize(lines) > largest_journal) {
     ::renameat(folder, journal_file.c_str(), folder, older_journal_file.c_str());
     file_ = {};
+    TRY(open());
   }
-  if (!file_) TRY(open());
   Result<> written = os::write_all(file_.get(), lines);
   if (written) size_ += std::ssize(lines);
   if (!written && ::ftruncate(file_.get(), size_) != 0) file_ = {};
