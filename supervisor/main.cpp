@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "supervisor/cli/dispatch.h"
+#include "supervisor/cli/init_options.h"
 
 int main(int argc, char** argv) {
-  const std::vector<std::string_view> words(argv + std::min(argc, 1), argv + argc);
+  std::vector<std::string_view> words = coppice::cli::words_implied_by(argc > 0 ? argv[0] : "");
+  words.insert(words.end(), argv + std::min(argc, 1), argv + argc);
   return coppice::cli::dispatch(words);
 }

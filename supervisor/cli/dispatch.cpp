@@ -8,6 +8,7 @@
 #include "supervisor/cli/catalog.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/service.h"
 
 namespace coppice::cli {
 namespace {
@@ -65,10 +66,11 @@ int exit_status(const Result<int>& outcome) {
 }  // namespace
 
 int complain(const Error& error) {
+  const std::string_view priority = os::logs_to_journald() ? "<3>" : "";
   std::string text;
   for (const std::string_view line : split(trim(error.message), '\n')) {
     const bool named = text.empty() && !starts_with_location(line);
-    text += fmt::format("{}{}\n", named ? "coppice: " : "", printable(line));
+    text += fmt::format("{}{}{}\n", priority, named ? "coppice: " : "", printable(line));
   }
   std::ignore = os::write_all(STDERR_FILENO, text);
   return status_of(error.fault);

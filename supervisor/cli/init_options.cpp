@@ -28,6 +28,13 @@ Result<std::pair<int, int>> parse_rewrite(std::string_view text) {
 
 }  // namespace
 
+std::vector<std::string_view> words_implied_by(std::string_view program) {
+  const std::string_view name = program.substr(program.rfind('/') + 1);
+  if (name == "dumb-init" && variable("DUMB_INIT_SETSID") != "0") return {"wrap", "--group"};
+  if (name == "dumb-init" || name == "tini" || name == "tini-static") return {"wrap"};
+  return {};
+}
+
 std::vector<Option> init_options() {
   return {{"group", 'g', "", "Signal the command's whole process group"},
           {"single-child", 'c', "", "Signal only the command, as is the default"},
@@ -46,7 +53,7 @@ Result<keeper::Wrapping> wrapping_from(const Arguments& arguments) {
   const bool group_by_default =
       std::getenv("TINI_KILL_PROCESS_GROUP") != nullptr || variable("DUMB_INIT_SETSID") == "1";
   wrapping.to_group =
-      arguments.has("group") || (group_by_default && !arguments.has("single-child"));
+      (arguments.has("group") || group_by_default) && !arguments.has("single-child");
 
   // tini's verbosity starts at 1, which is warnings only.
   const auto tini = parse_integer(variable("TINI_VERBOSITY"), 1, 9).value_or(1) - 1;

@@ -6,6 +6,9 @@
 
 namespace coppice::cli {
 
+// What goes before the arguments when we are run under the name of one of them.
+std::vector<std::string_view> words_implied_by(std::string_view program);
+
 std::vector<Option> init_options();
 Result<keeper::Wrapping> wrapping_from(const Arguments& arguments);
 

@@ -8,6 +8,7 @@
 #include "supervisor/daemon/mission.h"
 #include "supervisor/keeper/init.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/service.h"
 
 namespace coppice::cli {
 namespace {
@@ -51,10 +52,15 @@ std::vector<std::string> init_settings(const keeper::Wrapping& wrapping,
   }
   if (wrapping.to_group && !sets("profile")) settings.emplace_back("stop.scope=tree");
   // Whoever runs the command decides how long it may take to start, and what it must say then.
-  if (!sets("start")) {
-    if (std::getenv("NOTIFY_SOCKET") && !sets("profile"))
-      settings.emplace_back("start.ready=notify");
+  if (!sets("start.ready") && !sets("start=")) {
     settings.emplace_back("start.timeout=365d");
+    if (std::getenv("NOTIFY_SOCKET") && !sets("profile")) {
+      settings.emplace_back("start.ready=notify");
+      const std::optional<Duration> period = os::watchdog_period(::getpid());
+      if (period && !sets("health")) {
+        settings.push_back(fmt::format("health.watchdog={}ms", *period / 1ms));
+      }
+    }
   }
   settings.insert(settings.end(), given.begin(), given.end());
   return settings;
@@ -98,7 +104,8 @@ Command wrap_command() {
           .summary = "Supervise one command, as an init wrapper",
           .details = R"(
 It reaps, passes on signals and the exit status, and takes the flags of tini and
-dumb-init. The word "wrap" may be left out.
+dumb-init. The word "wrap" may be left out. Through a link named tini or dumb-init,
+so may the "--", and the defaults are that program's.
 
   coppice -- ./server
   coppice --profile gunicorn --recycle-at 400M -- gunicorn app:app -w 4)",

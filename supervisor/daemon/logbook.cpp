@@ -3,18 +3,11 @@
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
-#include <sys/stat.h>
+
+#include "supervisor/os/service.h"
 
 namespace coppice::daemon {
 namespace {
-
-// journald names its stream, so that a service can tell whether stderr was redirected since.
-bool logs_to_journald() {
-  const char* stream = std::getenv("JOURNAL_STREAM");
-  struct stat status{};
-  return stream && ::fstat(STDERR_FILENO, &status) == 0 &&
-         stream == fmt::format("{}:{}", status.st_dev, status.st_ino);
-}
 
 // stderr may block, so the pump does the writing.
 class PumpSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
@@ -36,7 +29,7 @@ class PumpSink final : public spdlog::sinks::base_sink<spdlog::details::null_mut
   void flush_() override {}
 
   const Context& context_;
-  bool journald_ = logs_to_journald();
+  bool journald_ = os::logs_to_journald();
 };
 
 // A wrap shares stderr with its command, whose starts and ends speak for themselves.

@@ -1,7 +1,7 @@
 #include "supervisor/daemon/manager.h"
 
 #include "supervisor/keeper/keeper.h"
-#include "supervisor/os/kernel_text.h"
+#include "supervisor/os/service.h"
 
 namespace coppice::daemon {
 
@@ -17,12 +17,10 @@ Manager::Manager(const Context& context)
 
 // The message passes through the keeper, so it vouches for both processes.
 void Manager::pet_watchdog() {
-  const char* period = std::getenv("WATCHDOG_USEC");
-  const char* pid = std::getenv("WATCHDOG_PID");
-  const auto microseconds = os::parse_integer(period ? period : "");
-  if (!(microseconds > 0) || (pid && os::parse_integer(pid) != context_.link.keeper_pid)) return;
+  const std::optional<Duration> period = os::watchdog_period(context_.link.keeper_pid);
+  if (!period) return;
   tell_manager(context_.link, "WATCHDOG=1");
-  watchdog_.set_in(std::min<Duration>(Duration{*microseconds / 3}, 1h));
+  watchdog_.set_in(*period / 4);
 }
 
 void Manager::update() {
@@ -31,9 +29,22 @@ void Manager::update() {
     said_ready_ = true;
     tell_manager(context_.link, "READY=1");
   }
-  if (state.shutting_down && !std::exchange(said_stopping_, true)) {
-    tell_manager(context_.link, "STOPPING=1");
+  if (!state.shutting_down || !std::getenv("NOTIFY_SOCKET")) return;
+  if (!std::exchange(said_stopping_, true)) tell_manager(context_.link, "STOPPING=1");
+  ask_for_time();
+}
+
+// So that stop.timeout holds whatever the unit's TimeoutStopSec= is.
+void Manager::ask_for_time() {
+  constexpr Duration margin = 15s;
+  Instant latest = asked_until_;
+  for (const auto& [id, worker] : context_.state.workers) {
+    if (leaves(worker.phase) && worker.deadline != never)
+      latest = std::max(latest, worker.deadline);
   }
+  if (std::exchange(asked_until_, latest) == latest) return;
+  const Duration time = std::max<Duration>(latest - os::now(), 0s) + margin;
+  tell_manager(context_.link, fmt::format("EXTEND_TIMEOUT_USEC={}", time.count()));
 }
 
 }  // namespace coppice::daemon

@@ -16,11 +16,13 @@ class Manager {
 
  private:
   void pet_watchdog();
+  void ask_for_time();
 
   const Context& context_;
   Timer watchdog_;
   bool said_ready_ = false;
   bool said_stopping_ = false;
+  Instant asked_until_;
 };
 
 }  // namespace coppice::daemon

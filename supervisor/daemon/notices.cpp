@@ -50,7 +50,13 @@ void Notices::read() {
 
 void Notices::note_exit(int pid, Exit exit) {
   const auto found = expected_.lower_bound(pid);
-  if (found == expected_.end() || found->first != pid) return on_orphan_exit_();
+  if (found == expected_.end() || found->first != pid) {
+    const auto& wrap = context_.mission.wrap;
+    if (wrap && wrap->wrapping.warn_on_reap) {
+      context_.inbox.warn("", fmt::format("reaped the orphan {}", pid));
+    }
+    return on_orphan_exit_();
+  }
   // If ours is still there, this was a stranger that had the pid before it.
   const auto stat = os::read_stat(pid);
   if (stat && stat->id.started == found->second.started) return;

@@ -5,7 +5,7 @@
 namespace coppice::daemon {
 
 void pass_signal_on(const Context& context, int signal) {
-  const keeper::Wrapping& wrapping = context.mission.wrap->wrapping;
+  keeper::Wrapping wrapping = context.mission.wrap->wrapping;
   const Pool& pool = context.state.pools.begin()->second;
   int outgoing = wrapping.rewritten(signal);
   if (outgoing == 0) return;
@@ -24,7 +24,10 @@ void pass_signal_on(const Context& context, int signal) {
           pool.name, fmt::format("SIGHUP is not passed on, since {} cannot reload; restart it",
                                  profile->name));
     }
-    if (signal == SIGHUP) outgoing = *profile->reload_signal;
+    if (signal == SIGHUP) {
+      outgoing = *profile->reload_signal;
+      wrapping.to_group = false;  // the master's signal may kill its workers
+    }
   }
   for (const core::Slot& slot : pool.slots) {
     const Worker* each = occupant(slot);
@@ -37,7 +40,11 @@ void pass_signal_on(const Context& context, int signal) {
 int wrap_exit_status(const Context& context) {
   constexpr int own_failure = 125;
   const Pool& pool = context.state.pools.begin()->second;
-  const Exit exit = pool.slots.empty() ? Exit{} : pool.slots.front().last_exit.value_or(Exit{});
+  const core::Slot* slot = pool.slots.empty() ? nullptr : &pool.slots.front();
+  Exit exit{Exit::Kind::killed, SIGTERM};  // if it was stopped before it began
+  if (slot && (slot->last_exit || slot->state == core::Slot::State::finished)) {
+    exit = slot->last_exit.value_or(Exit{});
+  }
   if (exit.kind == Exit::Kind::unknown) return own_failure;
   return context.mission.wrap->wrapping.exit_status(exit.status());
 }

@@ -95,6 +95,12 @@ Result<Link> obtain_link() {
   if (::access("/proc/self/stat", R_OK) != 0) {
     return fail("/proc is not mounted, and workers cannot be watched without it; mount it");
   }
+  if (std::strtol(os::read_file("/proc/self/stat").value_or("").c_str(), nullptr, 10) !=
+      ::getpid()) {
+    return fail(
+        "/proc shows another pid namespace, so workers cannot be watched; mount our own, as "
+        "unshare --mount-proc does");
+  }
   std::optional<Link> link = take_over();
   if (!link) link = TRY(make_link());
   link->keeper_pid = ::getpid();

@@ -14,6 +14,7 @@
 #include "supervisor/keeper/terminal.h"
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/service.h"
 
 namespace coppice::keeper {
 namespace {
@@ -21,6 +22,7 @@ namespace {
 constexpr int most_faults_in_a_row = 10;
 constexpr Duration sound_run = 10s;
 constexpr std::size_t most_notices_at_once = 256;
+constexpr std::string_view watchdog_order = "notify WATCHDOG=1";
 
 // It comes from us because systemd listens to a unit's main process only.
 void notify_manager(std::string_view message) {
@@ -87,13 +89,18 @@ class Keeper {
 
   // Until the daemon ends. Returns its wait status.
   int attend(int daemon) {
+    hung_at_ = never;
     for (bool unreaped = true;;) {
       // While the daemon is behind, the dead wait as zombies, so we need no queue.
       std::array<pollfd, 3> watched{{{signals_.get(), POLLIN},
                                      {link_.orders.keeper_end, POLLIN},
                                      {unreaped ? link_.notices.keeper_end : -1, POLLOUT}}};
-      ::poll(watched.data(), watched.size(), -1);
+      ::poll(watched.data(), watched.size(), patience());
       if (watched[1].revents != 0) take_orders();
+      if (os::now() >= hung_at_) {
+        ::kill(daemon, SIGKILL);
+        hung_at_ = never;
+      }
       if (watched[0].revents != 0) unreaped = relay_signals() || unreaped;
       int status = 0;
       bool ended = ::waitpid(daemon, &status, WNOHANG) == daemon;
@@ -104,6 +111,12 @@ class Keeper {
     }
   }
 
+  // In milliseconds, for poll.
+  int patience() const {
+    if (hung_at_ == never) return -1;
+    return static_cast<int>(std::max<Duration>(hung_at_ - os::now(), 0s) / 1ms) + 1;
+  }
+
   void take_orders() {
     std::array<char, 2048> packet{};
     for (ssize_t size = 0;
@@ -111,6 +124,8 @@ class Keeper {
       const std::string_view order{packet.data(), static_cast<std::size_t>(size)};
       if (order.starts_with(notify_order)) {
         notify_manager(order.substr(notify_order.size()));
+        // We replace a hung daemon before systemd would restart the unit, workers and all.
+        if (watchdog_ && order == watchdog_order) hung_at_ = os::now() + *watchdog_ * 2 / 3;
       } else {
         last_order_ = order;
       }
@@ -153,6 +168,8 @@ class Keeper {
   os::Fd signals_;
   bool wraps_;
   std::string last_order_;
+  std::optional<Duration> watchdog_ = os::watchdog_period(::getpid());
+  Instant hung_at_ = never;
 };
 
 }  // namespace

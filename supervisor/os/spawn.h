@@ -35,7 +35,8 @@ struct SpawnPlan {
   const Account* account = nullptr;
   const Entrance* entrance = nullptr;
   const Sandbox* sandbox = nullptr;
-  bool sibling = false;  // a child of our parent, so that the keeper is the only reaper
+  bool as_from_shell = false;  // ignored signals stay so, and sh runs a script with no #! line
+  bool sibling = false;        // a child of our parent, so that the keeper is the only reaper
 };
 
 // A child sets itself up and then waits at a gate, so that its pid can be saved before it runs

@@ -7,6 +7,7 @@
 
 #include "supervisor/os/files.h"
 #include "supervisor/os/kernel_text.h"
+#include "supervisor/os/service.h"
 
 namespace coppice::daemon {
 namespace {
@@ -43,12 +44,21 @@ int raised_oom_score() {
 }
 
 void pass_activated_sockets(const Context& context, os::SpawnPlan& plan) {
-  const char* pid = std::getenv("LISTEN_PID");
-  if (!pid || os::parse_integer(pid) != context.link.keeper_pid) return;
+  if (os::activated_count(context.link.keeper_pid) == 0) return;
   plan.pid_variables.emplace_back("LISTEN_PID");
   for (const char* name : {"LISTEN_FDS", "LISTEN_FDNAMES"}) {
     if (const char* value = std::getenv(name)) plan.env[name] = value;
   }
+}
+
+// As near as can be to what the command would have had without us.
+void leave_unchanged(const Context& context, const LaunchSpec& launch, os::SpawnPlan& plan) {
+  plan.command = launch.command;  // "${pool}" in a script is not ours to expand
+  plan.as_from_shell = true;
+  plan.session = os::SpawnPlan::Session::foreground;
+  plan.oom_score_adj = launch.oom_score_adj;
+  for (const int fd : context.link.inherited) plan.descriptors[fd] = fd;
+  if (launch.listen.empty()) pass_activated_sockets(context, plan);
 }
 
 }  // namespace
@@ -94,11 +104,7 @@ os::SpawnPlan plan_for(const Context& context, const Worker& worker, const os::A
     const Cores cores = std::min(*budget, cpu.pool_max.value_or(*budget));
     plan.env.try_emplace("GOMAXPROCS", std::to_string(std::lround(std::ceil(cores))));
   }
-  if (context.mission.wrap) {
-    plan.session = os::SpawnPlan::Session::foreground;
-    for (const int fd : context.link.inherited) plan.descriptors[fd] = fd;
-    if (spec.launch.listen.empty()) pass_activated_sockets(context, plan);
-  }
+  if (context.mission.wrap) leave_unchanged(context, spec.launch, plan);
   return plan;
 }
 

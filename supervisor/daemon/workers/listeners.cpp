@@ -1,6 +1,8 @@
 #include "supervisor/daemon/workers/listeners.h"
 
 #include "policy/address.h"
+#include "supervisor/os/files.h"
+#include "supervisor/os/service.h"
 #include "supervisor/os/sockets.h"
 
 namespace coppice::daemon {
@@ -19,6 +21,11 @@ Result<int> Listeners::open(const Address& address, const PoolSpec& spec,
                             const os::Account* account) {
   const std::string name = listener_name(address);
   if (const int fd = context_.descriptors.find(name); fd >= 0) return fd;
+  if (const auto passed = os::activated_socket(context_.link.keeper_pid, address)) {
+    os::Fd copy{::fcntl(*passed, F_DUPFD_CLOEXEC, 0)};
+    if (!copy) return os::failure("cannot use the socket that was passed for {}", address.text());
+    return context_.descriptors.keep(name, std::move(copy));
+  }
   os::SocketFile file{.mode = spec.listen_mode.value_or(0666)};
   if (account && (spec.launch.user || spec.launch.group)) {
     file.owner = account->uid;
@@ -81,7 +88,10 @@ void Listeners::close_all_but(const std::set<std::string>& needed) {
     if (needed.contains(name)) continue;
     context_.descriptors.take(name);
     const Result<Address> address = parse_address(name.substr(listener_prefix.size()), "/");
-    if (address) os::remove_socket_file(*address);
+    // The file of an activated socket is systemd's.
+    if (address && !os::activated_socket(context_.link.keeper_pid, *address)) {
+      os::remove_socket_file(*address);
+    }
   }
 }
 

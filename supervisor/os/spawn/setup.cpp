@@ -47,11 +47,12 @@ bool enter_session(Setup& setup) {
   return true;
 }
 
-bool reset_signals(Setup& /*setup*/) {
+bool reset_signals(Setup& setup) {
   // Raw, since the C library guards two signals that a parent can still have left ignored.
   // All zeros is SIG_DFL in every architecture's layout.
   constexpr std::array<long, 8> by_default{};
   for (int number = 1; number < NSIG; ++number) {
+    if (setup.plan.as_from_shell && number != SIGPIPE) continue;  // that one we ignore ourselves
     ::syscall(SYS_rt_sigaction, number, by_default.data(), nullptr, NSIG / 8);
   }
   return ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, by_default.data(), nullptr, NSIG / 8) == 0;
@@ -174,7 +175,8 @@ constexpr std::array setup_steps{
   SetupReport report{.stage = Stage::find_command, .code = ENOENT};
   setup.subject = setup.plan.command.front();
   for (const std::string& file : setup.candidates) {
-    ::execve(file.c_str(), setup.argv.data(), setup.envp.data());
+    const auto execute = setup.plan.as_from_shell ? ::execvpe : ::execve;
+    execute(file.c_str(), setup.argv.data(), setup.envp.data());
     const int code = errno;
     const bool out_of_reach = ::access(file.c_str(), F_OK) != 0;
     const bool absent = code == ENOENT || code == ENOTDIR || !setup.search_path.empty();

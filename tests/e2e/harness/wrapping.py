@@ -1,0 +1,60 @@
+"""`coppice -- CMD`, as a plain init or with its daemon, and as PID 1 or not."""
+
+import os
+import signal
+
+from . import processes
+from .places import COPPICE
+from .waiting import PATIENCE, until
+
+# Any limit brings in the daemon.
+PATHS = {"plain": [], "daemon": ["--recycle-at", "4G"]}
+
+NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+
+
+def first_process(unshare):
+    """PID 1 of the namespace, by our numbering. None if it has ended already."""
+    def found():
+        return [pid for pid in processes.children(unshare.pid)
+                if processes.status(pid).get("NSpid", "").split()[-1:] == ["1"]]
+
+    return until(lambda: found() or (unshare.poll() is not None and [None]))[0]
+
+
+def default_signals():
+    """Whatever started the tests may have left some ignored."""
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+
+
+class Wrap:
+    def __init__(self, coppice, path):
+        self.coppice = coppice
+        self.words = [COPPICE, *PATHS[path]]
+        self.process = None
+        self.pid = None
+
+    def start(self, command, *flags, pid1=False, env=(), before=(), **options):
+        argv = [*before, *(NAMESPACE if pid1 else []), *self.words, *flags, "--", *command]
+        self.process = self.coppice.spawn(argv, env={**self.coppice.environment, **dict(env)},
+                                          **{"preexec_fn": default_signals, **options})
+        self.pid = first_process(self.process) if pid1 else self.process.pid
+
+    def send(self, number):
+        os.kill(self.pid, number)
+
+    def status(self):
+        """Waits for the end, after which nothing may be left."""
+        status = self.process.wait(PATIENCE)
+        assert self.coppice.strays() == {}
+        assert self.coppice.groups() == []
+        return status
+
+    def stop(self):
+        self.send(signal.SIGTERM)
+        return self.status()
+
+    def run(self, command, *flags, **options):
+        self.start(command, *flags, **options)
+        return self.status()
