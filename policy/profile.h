@@ -20,6 +20,8 @@ struct WorkerMatch {
   std::optional<Pattern> not_title;
   std::optional<int> min_threads;
   std::optional<int> max_threads;
+  std::vector<int> catches;  // signals that it has handlers for
+  std::vector<int> not_catches;
   std::optional<bool> listens;   // whether it holds a listening TCP socket
   bool beside_listener = false;  // an older sibling holds one
   bool operator==(const WorkerMatch&) const = default;
@@ -49,9 +51,10 @@ struct Profile {
   Idle idle = Idle::any_time;
   std::optional<int> reload_signal;  // unset: the master cannot reload, and is never sent HUP
   std::optional<Surge> surge;
-  Duration settle = 1s;              // how long a new worker needs before it serves or is signalled
-  Duration successor_timeout = 15s;  // how long the master may take to fork one
-  std::vector<std::string> config_files;  // globs, read if the command line names no file
+  Duration successor_timeout = 15s;       // how long the master may take to fork a replacement
+  bool forks_on_demand = false;           // so it may rightly fork none
+  std::vector<std::string> config_files;  // globs
+  std::optional<Pattern> config_option;   // with this in the command line, they are not read
   std::vector<Need> needs;
   bool operator==(const Profile&) const = default;
 };

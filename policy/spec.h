@@ -143,11 +143,13 @@ struct RecycleSpec {
   std::optional<Duration> max_age;
   int signal = SIGTERM;  // to one forked worker
   Duration idle_timeout = 5min;
+  Duration settle = 1s;  // how long a new fork needs before it serves or is signalled
   bool operator==(const RecycleSpec&) const = default;
 };
 
 struct MasterSpec {
   std::optional<Bytes> recycle_at;
+  std::optional<Cores> cpu_max;
   bool operator==(const MasterSpec&) const = default;
 };
 

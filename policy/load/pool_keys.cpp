@@ -158,6 +158,9 @@ Keys<PoolSpec> cpu_keys() {
       pool_key("cpu.max", FIELD(cpu.max), or_off(cores()), "The hard limit for each worker."),
       pool_key("cpu.pool_max", FIELD(cpu.pool_max), or_off(cores()),
                "The hard limit for the whole pool."),
+      pool_key("master.cpu_max", FIELD(master.cpu_max), or_off(cores()),
+               "The hard limit for the master and its helpers together.")
+          .only(with_master),
       pool_key("cpu.weight", FIELD(cpu.weight), integer(1, 10000),
                "The pool's share against other pools, when CPU is short."),
       pool_key("cpu.recycle_above", FIELD(cpu.recycle_above), or_off(cores()),
@@ -193,6 +196,9 @@ Keys<PoolSpec> recycle_keys() {
                "Replace a worker by this age."),
       pool_key("recycle.signal", FIELD(recycle.signal), signal_name(),
                "The signal that asks one of a master's workers to leave.")
+          .only(with_master),
+      pool_key("recycle.settle", FIELD(recycle.settle), duration(),
+               "How long a master's new worker needs before it serves, and the next may leave.")
           .only(with_master),
       pool_key("recycle.idle_timeout", FIELD(recycle.idle_timeout), duration(),
                "How long to wait for an idle moment, before going ahead anyway.")

@@ -154,7 +154,7 @@ std::string_view obstacle(const Turn& turn, const Wish& wish, int under_way, boo
     const Worker* master = master_of(pool);
     if (!master || master->phase != Phase::serving) return "its master is starting or stopping";
     // Until then it may still have its master's signal handlers.
-    if (!turn.reached(pool, worker.born + worker.launched_as->profile->settle)) {
+    if (!turn.reached(pool, worker.born + pool.spec->recycle.settle)) {
       return "it was forked only a moment ago";
     }
   }

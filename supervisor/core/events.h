@@ -68,10 +68,14 @@ struct ForkFound {
   WorkerId worker;  // the master
   ProcessId process;
 };
+// A fork lives on, but is no longer surely a worker.
+struct Disowned {
+  WorkerId worker;
+};
 
-using WorkerEvent =
-    std::variant<Spawned, Launched, LaunchFailed, BecameReady, AskedForTime, SetStatus, Succeeded,
-                 Sampled, Unhealthy, HookEnded, Signalled, OomKilled, Exited, Emptied, ForkFound>;
+using WorkerEvent = std::variant<Spawned, Launched, LaunchFailed, BecameReady, AskedForTime,
+                                 SetStatus, Succeeded, Sampled, Unhealthy, HookEnded, Signalled,
+                                 OomKilled, Exited, Emptied, ForkFound, Disowned>;
 
 struct PoolSampled {
   std::string pool;

@@ -2,10 +2,13 @@
 
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/recycle.h"
+#include "supervisor/core/requests.h"
 #include "supervisor/core/slots.h"
 
 namespace coppice::core {
 namespace {
+
+bool awaits_extra(const Slot& slot) { return slot.surged && slot.extra == 0; }
 
 // A forked slot is in back-off while it awaits a successor.
 Slot& slot_for_fork(const Turn& turn, Pool& pool) {
@@ -23,12 +26,12 @@ Slot& slot_for_fork(const Turn& turn, Pool& pool) {
 
 void seat_successor(const Turn& turn, Slot& slot, const Worker& successor) {
   turn.edit(*successor.pool, slot).state = Slot::State::open;
-  slot.until = successor.born + successor.launched_as->profile->settle;
+  slot.until = awaits_extra(slot) ? turn.now + successor.launched_as->profile->successor_timeout
+                                  : successor.born + successor.pool->spec->recycle.settle;
 }
 
 // Apache forks by its count of spare workers, so the successor may come before the exit.
 Worker* early_successor(Pool& pool, const Slot& freed) {
-  if (freed.surged && freed.extra == 0) return nullptr;  // the master still owes a fork
   for (Slot& slot : pool.forks) {
     if (slot.recycling || slot.workers.empty()) continue;
     Worker* worker = slot.workers.front();
@@ -41,17 +44,18 @@ void await_successor(const Turn& turn, Pool& pool, Slot& slot, const Worker& mas
   if (!turn.reached(pool, slot.until)) return;
   const Profile& profile = *master.launched_as->profile;
   turn.edit(pool, slot);
-  if (std::exchange(slot.state, Slot::State::open) == Slot::State::backoff) {
-    turn.report(master,
-                {.event = "warning",
-                 .message = fmt::format("has forked no successor to slot {} within {}", slot.index,
-                                        format_duration(profile.successor_timeout))});
+  const bool unfilled = std::exchange(slot.state, Slot::State::open) == Slot::State::backoff;
+  if (unfilled && !profile.forks_on_demand) {
+    const std::string why = fmt::format("has forked no successor to slot {} within {}", slot.index,
+                                        format_duration(profile.successor_timeout));
+    turn.report(master, {.event = "recycle_failed", .message = why, .troubling = true});
+    fail_requests(turn, pool, slot, name_of(master) + " " + why);
   }
   slot.surged = false;
   // A reload may have taken the surge out of the profile meanwhile.
   if (std::exchange(slot.extra, 0) != 0 && profile.surge) {
     turn.emit(Nudge{master.id, profile.surge->shrink});
-    slot.until = turn.now + profile.settle;
+    slot.until = turn.now + pool.spec->recycle.settle;
     return;
   }
   if (!slot.workers.empty()) pool.fresh_size = would_free(*slot.workers.front());
@@ -62,13 +66,13 @@ void await_successor(const Turn& turn, Pool& pool, Slot& slot, const Worker& mas
 // The old worker may have left already, if it could not wait. The master must shrink all the same.
 void note_extra(const Turn& turn, Worker& fork) {
   Pool& pool = *fork.pool;
-  const auto surging = std::ranges::find_if(
-      pool.forks, [](const Slot& slot) { return slot.surged && slot.extra == 0; });
+  const auto surging = std::ranges::find_if(pool.forks, awaits_extra);
   if (surging == pool.forks.end()) return;
   turn.edit(pool, *surging).extra = fork.id;
-  for (Worker* old : surging->workers) {
-    if (old->phase != Phase::outgoing) continue;
-    turn.edit(*old).deadline = turn.now + fork.launched_as->profile->settle;
+  const Instant settled = turn.now + pool.spec->recycle.settle;
+  for (Worker* seated : surging->workers) {
+    if (seated->phase == Phase::outgoing) turn.edit(*seated).deadline = settled;
+    if (seated->phase == Phase::serving) surging->until = settled;
   }
 }
 
@@ -84,6 +88,7 @@ void settle_forks(const Turn& turn, Pool& pool) {
   while (!pool.forks.empty() && pool.forks.back().workers.empty() && !pool.forks.back().recycling) {
     turn.edit(pool).forks.pop_back();
   }
+  turn.reached(pool, forking_until(pool));  // requests wait for it
 }
 
 void on_fork_oom(const Turn& turn, Worker& worker, const std::string& why) {

@@ -46,7 +46,7 @@ void declare_futile(const Turn& turn, Pool& pool, Bytes fresh_size) {
 }  // namespace
 
 bool was_over_at_birth(const Worker& worker, Instant crossed) {
-  const Duration loading = worker.role == Role::forked ? worker.launched_as->profile->settle : 0s;
+  const Duration loading = worker.role == Role::forked ? worker.pool->spec->recycle.settle : 0s;
   return crossed <= worker.ready + loading + 50ms;
 }
 

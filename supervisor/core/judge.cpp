@@ -42,6 +42,11 @@ bool has_moved(const History& history) {
   return count < 4 || points[count - 2].low != points[count - 3].low;
 }
 
+// In the last quarter of the way from a soft limit to the hard one.
+bool is_near(Bytes size, std::optional<Bytes> soft, std::optional<Bytes> hard) {
+  return hard && size >= *hard - (*hard - std::min(soft.value_or(*hard * 4 / 5), *hard)) / 4;
+}
+
 // Waiting any longer would end in the kernel's kill, which is worse than an untimely signal.
 void hurry_if_doomed(const Turn& turn, Worker& worker) {
   if (!worker.recycle || leaves(worker.phase) || !nears_hard_limit(worker)) return;
@@ -49,6 +54,22 @@ void hurry_if_doomed(const Turn& turn, Worker& worker) {
                        .message = "is close to its memory.max, and is stopped without more waiting",
                        .troubling = true});
   retire(turn, worker);
+}
+
+// Nor is an idle moment worth waiting for once the kernel is about to choose for itself.
+void hurry_if_crowded(const Turn& turn, Pool& pool, Bytes total) {
+  if (!is_near(total, pool_soft_limit(pool), pool.memory_max)) return;
+  for (Slot& slot : pool.forks) {
+    for (Worker* worker : slot.workers) {
+      if (worker->phase != Phase::lingering) continue;
+      turn.report(
+          *worker,
+          {.event = "warning",
+           .message = "is stopped without more waiting, as its pool is close to memory.pool_max",
+           .troubling = true});
+      retire(turn, *worker);
+    }
+  }
 }
 
 // A reading includes swap, which the kernel allows each worker on top of its limit.
@@ -64,10 +85,8 @@ void judge_again(const Turn& turn, Worker& worker) {
 }
 
 bool nears_hard_limit(const Worker& worker) {
-  if (!worker.memory_max || !worker.vitals.memory) return false;
-  const Bytes hard = *worker.memory_max;
-  const Bytes soft = std::min(soft_limit(worker).value_or(hard * 4 / 5), hard);
-  return *worker.vitals.memory >= hard - (hard - soft) / 4;
+  return worker.vitals.memory &&
+         is_near(*worker.vitals.memory, soft_limit(worker), worker.memory_max);
 }
 
 std::optional<Bytes> pool_soft_limit(const Pool& pool) {
@@ -125,6 +144,7 @@ void handle(const Turn& turn, const PoolSampled& event) {
     Worker* largest = largest_worker(pool, Phase::stuck);
     if (largest && largest->phase < Phase::killing) out_of_memory(turn, *largest, std::nullopt);
   }
+  hurry_if_crowded(turn, pool, total);
   const std::optional<Bytes> limit = pool_soft_limit(pool);
   const bool over = limit && total > *limit;
   const bool deferred = pool.spec->enforce && pool.memory_max != pool.spec->memory.pool_max;

@@ -292,4 +292,13 @@ void handle(const Turn& turn, Worker& worker, const Emptied& /*event*/) {
   remove_worker(turn, worker);
 }
 
+void handle(const Turn& turn, Worker& worker, const Disowned& /*event*/) {
+  if (worker.role != Role::forked || worker.exit || worker.phase >= Phase::killing) return;
+  turn.report(worker, {.event = "exit",
+                       .message = "no longer looks like a worker, and is left to its master",
+                       .figures = {{"exit_code", std::nullopt}, {"signal", std::nullopt}}});
+  on_fork_gone(turn, worker);
+  remove_worker(turn, worker);
+}
+
 }  // namespace coppice::core

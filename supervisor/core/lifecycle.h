@@ -29,5 +29,6 @@ void handle(const Turn& turn, Worker& worker, const Signalled& event);
 void handle(const Turn& turn, Worker& worker, const OomKilled& event);
 void handle(const Turn& turn, Worker& worker, const Exited& event);
 void handle(const Turn& turn, Worker& worker, const Emptied& event);
+void handle(const Turn& turn, Worker& worker, const Disowned& event);
 
 }  // namespace coppice::core

@@ -90,6 +90,7 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
   if (should_run && !any_runs && pool.size > 0) {
     return fail("{0} is stopped; run `coppice start {0}`", name_of(target));
   }
+  done = done && !(should_run && pool.settled < forking_until(pool));
   if (!done && pending.verb != Verb::stop && any_wanted) {
     TRY(prerequisites_can_come(state, pool, pending.verb));
   }

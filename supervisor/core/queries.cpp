@@ -54,6 +54,16 @@ const Worker* master_of(const Pool& pool) {
   return first && first->role == Role::master ? first : nullptr;
 }
 
+Instant forking_until(const Pool& pool) {
+  constexpr Duration time_to_fork = 3s;
+  const Worker* master = master_of(pool);
+  if (!master || !serves(master->phase)) return {};
+  const Profile& profile = *master->launched_as->profile;
+  Instant first = master->ready + (profile.forks_on_demand ? 0s : time_to_fork);
+  for (const Worker* fork : occupants(pool, {})) first = std::min(first, fork->born);
+  return first + std::min(pool.spec->recycle.settle, profile.successor_timeout);
+}
+
 std::vector<const Worker*> occupants(const Pool& pool, std::optional<int> slot) {
   std::vector<const Worker*> found;
   for (const Slot& each : visible_slots(pool)) {

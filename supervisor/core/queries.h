@@ -17,6 +17,8 @@ const std::vector<Slot>& visible_slots(const Pool& pool);
 // The worker that a slot stands for: the one serving, else the newest.
 const Worker* occupant(const Slot& slot);
 const Worker* master_of(const Pool& pool);
+// A master is ready before its workers are. Until then the first of them are still expected.
+Instant forking_until(const Pool& pool);
 // The occupants of a pool's visible slots, or of one of them.
 std::vector<const Worker*> occupants(const Pool& pool, std::optional<int> slot);
 

@@ -14,15 +14,12 @@ using SlotState = core::Slot::State;
 
 // A master's pool wants the workers that it has, and the successors that it awaits.
 void count_forks(const core::Pool& pool, Instant now, Standing& standing) {
-  const core::Worker* master = master_of(pool);
-  const bool master_serves = master && serves(master->phase);
   standing.wanted = standing.ready = 0;
   for (const core::Slot& slot : pool.forks) {
     standing.ready += is_serving(slot) ? 1 : 0;
     standing.wanted += is_serving(slot) || slot.recycling ? 1 : 0;
   }
-  const bool forking = master_serves && pool.forks.empty() &&
-                       now < master->ready + master->launched_as->profile->settle;
+  const bool forking = now < forking_until(pool);
   if (standing.state == "running" && (forking || standing.ready < standing.wanted)) {
     standing.state = "starting";
   }
@@ -87,7 +84,8 @@ std::optional<std::string> reason_of(const Scene& scene, const core::Worker& wor
 
 std::optional<std::string> reason_of(const Scene& scene, const core::Pool& pool,
                                      const core::Slot& vacant) {
-  if (vacant.forked) return "its master is to fork a successor";
+  if (vacant.forked && vacant.recycling) return "its master is to fork a successor";
+  if (vacant.forked) return std::nullopt;
   if (!vacant.reason.empty()) return vacant.reason;
   const core::Pool* awaited = pool.cleared ? nullptr : awaited_pool(scene.core.state(), pool);
   if (!awaited || vacant.state != SlotState::open) return std::nullopt;

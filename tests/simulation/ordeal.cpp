@@ -40,7 +40,7 @@ void draw_limits(Dice& dice, PoolSpec& spec) {
 }
 
 Profile draw_profile(Dice& dice) {
-  Profile profile{.settle = 500ms, .successor_timeout = 3s};
+  Profile profile{.successor_timeout = 3s, .forks_on_demand = dice.one_in(2)};
   if (dice.one_in(2)) profile.surge = Machine::surge_signals;
   if (dice.one_in(2)) profile.idle = Profile::Idle::polling;
   return profile;

@@ -19,6 +19,7 @@ PoolSpec pool_of(const std::string& name, int workers) {
 PoolSpec master_pool_of(const std::string& name, Profile profile) {
   PoolSpec spec = pool_of(name, 1);
   spec.launch.profile = "made-up";
+  spec.recycle.settle = 500ms;
   spec.profile = std::make_shared<const Profile>(std::move(profile));
   return spec;
 }

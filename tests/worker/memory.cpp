@@ -32,6 +32,8 @@ void allocate(std::size_t bytes, int sharing) { touch(reserve(bytes, sharing)); 
 
 void free_last() { ::munmap(last_block.data(), last_block.size()); }
 
+void rewrite_last() { touch(last_block); }
+
 // The size follows the clock, so the rate holds on a busy machine.
 void leak(std::size_t per_second, std::size_t total) {
   const std::span<char> block = reserve(total, MAP_PRIVATE);

@@ -1,5 +1,5 @@
 // Every step of the test worker. A SIZE is bytes, or ends in K or M. A TIME is seconds. A SIGNAL is
-// a number. In a TEXT, $$ is the pid.
+// a number. In a TEXT, and in the FILE of `await` and `if`, $$ is the pid.
 #include "tests/worker/steps.h"
 
 #include <fcntl.h>
@@ -26,13 +26,15 @@ std::size_t size(const std::string& word) {
 
 Seconds seconds(const std::string& word) { return Seconds{std::stod(word)}; }
 
-std::string line(std::string text) {
+std::string with_pid(std::string text) {
   const std::size_t at = text.find("$$");
   if (at != std::string::npos) text.replace(at, 2, std::to_string(::getpid()));
-  return text + '\n';
+  return text;
 }
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+std::string line(const std::string& text) { return with_pid(text) + '\n'; }
+
+bool exists(const std::string& path) { return ::access(with_pid(path).c_str(), F_OK) == 0; }
 
 void append(const std::string& path, const std::string& text) {
   const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
@@ -110,6 +112,7 @@ constexpr std::array table{
     Step{"allocate SIZE", [](C c) { allocate(size(c.operands[0]), MAP_PRIVATE); }},
     Step{"share SIZE", [](C c) { allocate(size(c.operands[0]), MAP_SHARED); }},
     Step{"free", [](C) { free_last(); }},
+    Step{"rewrite", [](C) { rewrite_last(); }},
     Step{"leak SIZE-A-SECOND TOTAL", [](C c) { leak(size(c.operands[0]), size(c.operands[1])); }},
     Step{"cache FILE SIZE", [](C c) { write_and_reread(c.operands[0], size(c.operands[1])); }},
     Step{"spin", [](C) { while (!stopping()) continue; }},

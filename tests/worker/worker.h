@@ -27,6 +27,7 @@ bool nap(Seconds time);  // false if a stop cut it short
 // memory.cpp
 void allocate(std::size_t bytes, int sharing);  // MAP_PRIVATE or MAP_SHARED
 void free_last();
+void rewrite_last();
 void leak(std::size_t per_second, std::size_t total);
 void write_and_reread(const std::string& path, std::size_t bytes);
 

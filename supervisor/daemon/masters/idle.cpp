@@ -3,6 +3,7 @@
 #include "supervisor/daemon/watch/activity.h"
 #include "supervisor/daemon/workers/signals.h"
 #include "supervisor/os/proc.h"
+#include "supervisor/os/process.h"
 
 namespace coppice::daemon {
 namespace {
@@ -20,6 +21,11 @@ std::optional<bool> is_idle(int pid, Profile::Idle sign) {
   return true;
 }
 
+// The core may have forgotten it while it was stopped.
+void let_continue(ProcessId id) {
+  if (const auto process = os::Process::open(id)) process->signal(SIGCONT);
+}
+
 }  // namespace
 
 IdleWait::IdleWait(const Context& context, Confirm confirm)
@@ -27,7 +33,7 @@ IdleWait::IdleWait(const Context& context, Confirm confirm)
 
 void IdleWait::begin(const Worker& fork, int signal) {
   signal_first_process(fork, SIGCONT);  // the last daemon may have died while it was stopped
-  waiting_[fork.id] = {signal};
+  waiting_[fork.id] = {*fork.process, signal};
   timer_.hasten(os::now());
 }
 
@@ -36,7 +42,8 @@ void IdleWait::tick() {
     const Worker* fork = context_.worker(each->first);
     const bool waits =
         fork && fork->phase == core::Phase::lingering && advance(*fork, each->second);
-    if (waits) timer_.hasten(os::now() + (each->second.stopped == never ? look_pace : 0ms));
+    if (waits) timer_.hasten(os::now() + (each->second.stopped == never ? look_pace : 1ms));
+    if (!waits && each->second.stopped != never) let_continue(each->second.process);
     each = waits ? std::next(each) : waiting_.erase(each);
   }
 }

@@ -15,6 +15,7 @@ class IdleWait {
 
  private:
   struct Waiting {
+    ProcessId process;
     int signal;
     std::optional<std::int64_t> bytes_read;  // when it was stopped
     Instant stopped = never;

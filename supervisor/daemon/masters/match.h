@@ -1,6 +1,8 @@
 // Telling a master's workers from its helpers, as its profile says.
 #pragma once
 
+#include <set>
+
 #include "policy/process.h"
 #include "policy/profile.h"
 
@@ -11,7 +13,17 @@ struct Brood {
   std::string doubt;  // if there is none: why
 };
 
-Brood find_workers(int master, const Profile& profile);
+// The table of sockets is slow to read, so each of these reads it once, and only if it must.
+class Listening {
+ public:
+  // Whether the process holds a listening TCP socket. Missing if we may not look.
+  std::optional<bool> operator()(int pid);
+
+ private:
+  std::optional<std::set<std::uint64_t>> inodes_;
+};
+
+Brood find_workers(int master, const Profile& profile, Listening& listens);
 // The descendants that a profile could take for workers. It is quick, and changes when they do.
 std::vector<int> list_candidates(int master, const Profile& profile);
 

@@ -3,45 +3,56 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include <sstream>
+
 #include "supervisor/os/files.h"
 
 namespace coppice::daemon {
 namespace {
 
-// Empty for anything but a text file of a modest size.
+// Without its comments. Empty for anything but a text file of a modest size.
 std::string settings_in(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
   const Result<os::Fd> file = os::open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
   const std::string text = file ? os::read_all(file->get(), mib).value_or("") : "";
-  return text.empty() || text.find('\0') != std::string::npos ? "" : text + '\n';
+  if (text.find('\0') != std::string::npos) return "";
+  std::string settings;
+  std::istringstream lines{text};
+  for (std::string line; std::getline(lines, line);) {
+    if (trim(line).find_first_of("#;") != 0) settings += line + '\n';
+  }
+  return settings;
 }
 
-std::string settings_in_files(const std::vector<std::string>& patterns) {
+std::string settings_in_files(const std::string& pattern) {
   std::string text;
-  for (const std::string& pattern : patterns) {
-    glob_t found{};
-    ::glob(pattern.c_str(), 0, nullptr, &found);
-    for (std::size_t i = 0; i < found.gl_pathc; ++i) text += settings_in(found.gl_pathv[i]);
-    ::globfree(&found);
-  }
+  glob_t found{};
+  ::glob(pattern.c_str(), 0, nullptr, &found);
+  for (std::size_t i = 0; i < found.gl_pathc; ++i) text += settings_in(found.gl_pathv[i]);
+  ::globfree(&found);
   return text;
 }
 
 }  // namespace
 
-std::vector<std::string> unmet_needs(const PoolSpec& spec) {
+std::vector<std::string> unmet_needs(const PoolSpec& spec, std::string environment) {
   const LaunchSpec& launch = spec.launch;
-  std::string text;
+  const Profile& profile = *spec.profile;
+  const std::string command = join(launch.command, " ");
+  std::string text = std::move(environment) + command + '\n';
+  for (const auto& [name, value] : launch.env) text += fmt::format("{}={}\n", name, value);
   for (const std::string& word : std::span{launch.command}.subspan(1)) {
     text += settings_in(resolve_path(word.substr(word.find('=') + 1), launch.directory));
   }
-  if (text.empty()) text = settings_in_files(spec.profile->config_files);
-  text += join(launch.command, " ") + '\n';
-  for (const auto& [name, value] : launch.env) text += fmt::format("{}={}\n", name, value);
+  if (!profile.config_option || !profile.config_option->found_in(command)) {
+    for (const std::string& pattern : profile.config_files) {
+      text += settings_in_files(resolve_path(pattern, launch.directory));
+    }
+  }
 
   std::vector<std::string> messages;
-  for (const Need& need : spec.profile->needs) {
+  for (const Need& need : profile.needs) {
     const bool applies = !need.when || need.when->found_in(text);
     if (applies && !(need.unless && need.unless->found_in(text))) messages.push_back(need.message);
   }

@@ -1,6 +1,5 @@
 #include "supervisor/daemon/masters/survey.h"
 
-#include "supervisor/daemon/masters/match.h"
 #include "supervisor/daemon/masters/needs.h"
 #include "supervisor/os/proc.h"
 
@@ -17,10 +16,9 @@ bool is_among(const std::vector<ProcessId>& found, const Worker& fork) {
   return std::ranges::find(found, fork.process) != found.end();
 }
 
-// One that has ended is reported as that, in good time.
+// One that is ending has no title, and is reported as ended in good time.
 void let_go(const Context& context, const Worker& fork) {
-  const auto stat = os::read_stat(fork.process->pid);
-  if (stat && !stat->dead()) context.inbox.post(core::Emptied{fork.id});
+  if (os::read_title(fork.process->pid)) context.inbox.post(core::Disowned{fork.id});
 }
 
 }  // namespace
@@ -34,11 +32,20 @@ Survey::Survey(const Context& context, Groups& groups, Departures& departures)
 void Survey::add_master(const Worker& master) {
   masters_.try_emplace(master.id);
   timer_.hasten(os::now() + brisk_pace);
-  context_.loop.in_background([spec = master.launched_as] { return unmet_needs(*spec); },
-                              [this, pool = master.pool_name](const auto& messages) {
-                                if (!context_.pool(pool)) return;
-                                context_.notes.set(pool, "needs", join(messages, ". Also, "));
-                              });
+  check_needs(master);
+}
+
+void Survey::check_needs(const Worker& master) {
+  std::string inherited;
+  for (char** entry = environ; context_.mission.wrap && *entry != nullptr; ++entry) {
+    inherited += fmt::format("{}\n", *entry);
+  }
+  context_.loop.in_background(
+      [spec = master.launched_as, inherited] { return unmet_needs(*spec, inherited); },
+      [this, pool = master.pool_name](const auto& messages) {
+        if (!context_.pool(pool)) return;
+        context_.notes.set(pool, "needs", join(messages, ". Also, "));
+      });
 }
 
 void Survey::add_fork(const Worker& fork) {
@@ -61,17 +68,22 @@ void Survey::add_fork(const Worker& fork) {
 
 bool Survey::confirm(const Worker& fork) {
   const Worker& master = *context_.worker(fork.master);
-  const Brood brood = find_workers(master.process->pid, *master.launched_as->profile);
+  Listening fresh;
+  const Brood brood = find_workers(master.process->pid, *master.launched_as->profile, fresh);
   if (!is_among(brood.workers, fork)) let_go(context_, fork);
   return is_among(brood.workers, fork);
 }
 
 void Survey::tick() {
   const Instant now = os::now();
+  if (now > listens_expires_) {
+    listens_ = {};
+    listens_expires_ = now + 1s;
+  }
   for (auto& [id, seen] : masters_) {
     const Worker& master = *context_.worker(id);
     if (leaves(master.phase)) continue;
-    if (master.running) {
+    if (master.running && os::read_title(master.process->pid)) {
       auto candidates = list_candidates(master.process->pid, *master.launched_as->profile);
       if (std::exchange(seen.candidates, candidates) != candidates) seen.changed = now;
       if (now < seen.changed + maturing || now > seen.examined + routine_examination) {
@@ -88,7 +100,7 @@ void Survey::tick() {
 void Survey::examine(const Worker& master, Master& seen) {
   seen.examined = os::now();
   const Profile& profile = *master.launched_as->profile;
-  const Brood brood = find_workers(master.process->pid, profile);
+  const Brood brood = find_workers(master.process->pid, profile, listens_);
   std::set<ProcessId> known;
   for (const Worker* fork : workers_in(*master.pool)) {
     if (fork->role != Role::forked) continue;
@@ -102,15 +114,29 @@ void Survey::examine(const Worker& master, Master& seen) {
     if (!earlier.contains(process)) seen.newcomers.insert(process);
   }
 
-  const Duration patience = profile.settle + maturing;
-  const bool barren = brood.workers.empty() && serves(master.phase) &&
-                      seen.examined > std::max(master.ready, seen.changed) + patience;
-  if (!barren && brood.workers.empty()) return;
-  context_.notes.set(master.pool_name, "workers",
-                     !barren ? std::string{}
-                             : fmt::format("no worker is found, so none is recycled: {}. See "
-                                           "`coppice profiles {}`",
-                                           brood.doubt, profile.name));
+  // Once every worker is new, the master may have reloaded with other settings.
+  const auto remains = [&](const ProcessId& process) { return known.contains(process); };
+  if (!known.empty() && std::ranges::none_of(seen.configured, remains)) {
+    seen.configured.assign(known.begin(), known.end());
+    check_needs(master);
+  }
+
+  if (!brood.workers.empty()) {
+    seen.had_workers = seen.examined;
+    context_.notes.set(master.pool_name, "workers", std::string{});
+  } else if (should_have_workers(master, seen)) {
+    context_.notes.set(
+        master.pool_name, "workers",
+        fmt::format("no worker is found, so none is recycled: {}. See `coppice profiles {}`",
+                    brood.doubt, profile.name));
+  }
+}
+
+bool Survey::should_have_workers(const Worker& master, const Master& seen) {
+  const Profile& profile = *master.launched_as->profile;
+  if (!serves(master.phase) || (profile.forks_on_demand && seen.candidates.empty())) return false;
+  if (seen.had_workers) return seen.examined > *seen.had_workers + profile.successor_timeout;
+  return seen.examined > std::max(forking_until(*master.pool), master.ready + maturing);
 }
 
 }  // namespace coppice::daemon

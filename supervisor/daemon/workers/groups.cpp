@@ -6,6 +6,7 @@ namespace coppice::daemon {
 namespace {
 
 constexpr std::string_view pool_prefix = "pool-";  // which no control file has
+constexpr const char* masters_home = "/master";
 constexpr Duration stray_grace = 5s;
 // Unlike any real limits, so that every file is written.
 constexpr os::Limits unknown_limits{1, 1, 1e-9, 0, 0, true};
@@ -31,6 +32,10 @@ os::Limits limits_of(const Worker& worker) {
           .oom_kills_all = worker.memory_max || worker.pool->memory_max};
 }
 
+os::Limits limits_of_master(const PoolSpec& spec) {
+  return {.cpu = spec.enforce ? spec.master.cpu_max : std::nullopt};
+}
+
 std::string unenforced(const PoolSpec& spec, os::Abilities able) {
   std::vector<std::string> lacks;
   if (!able.memory && (spec.memory.max || spec.memory.pool_max)) {
@@ -42,6 +47,7 @@ std::string unenforced(const PoolSpec& spec, os::Abilities able) {
   if (!able.cpu && (spec.cpu.max || spec.cpu.pool_max || spec.cpu.weight != CpuSpec{}.weight)) {
     lacks.emplace_back("cpu.max, pool_max and weight are not enforced");
   }
+  if (!able.cpu && spec.master.cpu_max) lacks.emplace_back("master.cpu_max is not enforced");
   if (!able.processes && spec.max_processes) {
     lacks.emplace_back("sandbox.max_processes is not enforced");
   }
@@ -60,7 +66,7 @@ os::Group group_of(const Worker& worker) {
 }
 
 os::Group home_of(const Worker& worker) {
-  return worker.role == Role::master ? group_of(worker) + "/master" : group_of(worker);
+  return worker.role == Role::master ? group_of(worker) + masters_home : group_of(worker);
 }
 
 Groups::Groups(const Context& context)
@@ -83,9 +89,12 @@ Result<> Groups::prepare(const Worker& worker) {
     TRY(cgroups.create(pool));
     TRY(cgroups.create(group));
   }
-  if (worker.role == Role::master) TRY(cgroups.create(home_of(worker)));
   TRY(apply(pool, limits_of(*worker.pool)));
   TRY(apply(group, limits_of(worker)));
+  if (worker.role == Role::master) {
+    TRY(cgroups.create(home_of(worker)));
+    TRY(apply(home_of(worker), limits_of_master(*worker.pool->spec)));
+  }
   if (!worker.memory_max && !worker.pool->memory_max) return {};
   return cgroups.watch_oom(home_of(worker));
 }
@@ -113,8 +122,8 @@ void Groups::resume() {
   for (const auto& [name, pool] : context_.state.pools) restate(group_of(name), limits_of(pool));
   for (const auto& [id, worker] : context_.state.workers) {
     restate(owned_[id] = group_of(worker), limits_of(worker));
-    if (!cgroups.create(home_of(worker)) || !worker.process) continue;
-    cgroups.set_leader(home_of(worker), worker.process->pid);
+    if (worker.role == Role::master) restate(home_of(worker), limits_of_master(*worker.pool->spec));
+    if (worker.process) cgroups.set_leader(home_of(worker), worker.process->pid);
   }
   cgroups.kill(errands_group);
   for (const auto& name : cgroups.subgroups(errands_group)) remove_soon(errands_group + '/' + name);
@@ -163,6 +172,7 @@ void Groups::release(WorkerId worker) {
   const auto entry = owned_.extract(worker);
   if (!entry) return;
   applied_.erase(entry.mapped());
+  applied_.erase(entry.mapped() + masters_home);
   remove_soon(entry.mapped());
 }
 
