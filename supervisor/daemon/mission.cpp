@@ -4,6 +4,7 @@
 
 #include "supervisor/daemon/daemon.h"
 #include "supervisor/keeper/keeper.h"
+#include "supervisor/os/threads.h"
 
 namespace coppice::daemon {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 Result<> run_daemon(const Mission& mission, const keeper::Link& link) {
   ::mallopt(M_ARENA_MAX, 1);  // our few threads would each keep an arena's worth of pages
   std::signal(SIGPIPE, SIG_IGN);
+  os::enable_threads();
   Inheritance inherited = TRY(gather_inheritance(mission, link));
   Loop loop = TRY(Loop::open());
   const std::unique_ptr<logs::Pump> pump = TRY(logs::Pump::start(STDOUT_FILENO, STDERR_FILENO));

@@ -33,8 +33,8 @@ Result<OutputPipe> make_output_pipe(std::optional<uid_t> owner) {
   OutputPipe made;
   made.ours = TRY(open_both_ends(pipe, O_NONBLOCK));
   made.theirs = TRY(open_both_ends(pipe, 0));
-  // A worker can open /dev/stdout only if the pipe is its own.
-  if (owner && ::fchown(pipe.get(), *owner, static_cast<gid_t>(-1)) < 0) {
+  // A worker can open /dev/stdout only if the pipe is its own. Lacking CAP_CHOWN, it does without.
+  if (owner && ::fchown(pipe.get(), *owner, static_cast<gid_t>(-1)) < 0 && errno != EPERM) {
     return os::failure("cannot give the output pipe to user {}", *owner);
   }
   return made;

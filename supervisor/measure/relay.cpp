@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "supervisor/os/files.h"
+#include "supervisor/os/threads.h"
 
 namespace coppice::measure {
 
@@ -50,6 +51,7 @@ Result<> Relay::open_terminal() {
 
 void Relay::start() {
   job_end_ = {};
+  os::enable_threads();
   thread_ = std::thread{[this] { run(); }};
 }
 

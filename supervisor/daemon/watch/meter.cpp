@@ -69,4 +69,12 @@ Weighing plan_weighing(const Context& context, const Pool& pool) {
   return weigh_group(context, group_of(pool.name));
 }
 
+Vitals with_pools_throttling(Vitals vitals, const Pool& pool) {
+  const Vitals& whole = pool.vitals;
+  if (!vitals.cpu || !whole.throttled || whole.cpu <= 0) return vitals;
+  const double part = std::min(1.0, *vitals.cpu / *whole.cpu);
+  vitals.throttled = std::max(vitals.throttled.value_or(0), part * *whole.throttled);
+  return vitals;
+}
+
 }  // namespace coppice::daemon

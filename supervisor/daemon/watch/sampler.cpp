@@ -6,6 +6,7 @@
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/host.h"
 #include "supervisor/os/proc.h"
+#include "supervisor/os/threads.h"
 
 namespace coppice::daemon {
 namespace {
@@ -159,12 +160,17 @@ void Sampler::sample(const Thing& thing, Gauge& gauge) {
 template <class Thing>
 void Sampler::weigh(const Thing& thing, Gauge& gauge, Vitals vitals) {
   if (std::exchange(gauge.weighing, true)) return;
+  const auto timed = [weighing = plan_weighing(context_, thing)] {
+    const Duration before = os::thread_cpu_time();
+    const Bytes weight = weighing();
+    return std::pair{weight, os::thread_cpu_time() - before};
+  };
   context_.loop.in_background(
-      plan_weighing(context_, thing), [this, key = key_of(thing), vitals](Bytes weight) mutable {
+      timed, [this, key = key_of(thing), vitals](std::pair<Bytes, Duration> outcome) mutable {
+        const auto [weight, cost] = outcome;
         const auto [weighed, its] = find(key);
         if (!its) return;
         const Instant now = os::now();
-        const Duration cost = now - vitals.at;
         its->weighing = false;
         its->raw_when_weighed = *vitals.memory;
         its->discount = *vitals.memory - weight;
@@ -200,7 +206,7 @@ void Sampler::add_cpu(const os::Group& group, Gauge& gauge, Vitals& vitals) cons
 }
 
 void Sampler::report(const Worker& worker, const Vitals& vitals) {
-  context_.inbox.post(core::Sampled{worker.id, vitals});
+  context_.inbox.post(core::Sampled{worker.id, with_pools_throttling(vitals, *worker.pool)});
 }
 
 // Over its limit, a pool gives up the worker that frees most, so first find out which that is.

@@ -1,0 +1,144 @@
+"""The same job on every host: each cgroup mode, a plain user, and missing system calls."""
+
+import errno
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import (COPPICE, KERNEL_MODE, PATIENCE, WORKER, cgroups, free_address, pool, post,
+                     processes, until, worker)
+
+NOBODY = 65534
+CALLS = ["clone3", "pidfd_open", "pidfd_send_signal", "pidfd_getfd", "close_range"]
+
+
+def does_its_job(coppice, **options):
+    """Starts a worker, recycles it for memory, kills its tree, and stops its successor's OOM."""
+    address = free_address()
+    coppice.write(web=pool(
+        "escape [ ignore-term append helpers $$ ] fork [ take grow allocate 12M ] "
+        "fork [ take burst allocate 64M ] ready serve", listen=[address],
+        memory={"recycle_at": "8M", "max": "32M"}, stop={"timeout": "200ms"}))
+    coppice.start(**options)
+    [first] = coppice.ready("web")
+    helper = int(coppice.lines("helpers")[0])
+    assert sorted(processes.descriptors(first)) == [0, 1, 2, 3, 4], "with its own eventfd"
+    coppice.touch("grow")
+    [second] = coppice.ready("web", without=[first])
+    assert coppice.event("exit", pid=first)["exit_code"] == 0
+    assert not processes.alive(helper)
+    assert post(address) == str(second)
+    return second
+
+
+def hand_to_nobody(coppice):
+    shutil.chown(coppice.folder, NOBODY, NOBODY)
+    coppice.launcher = worker(f"become {NOBODY} {NOBODY} exec")
+
+
+@pytest.mark.contract
+def test_status_names_the_mode_and_says_once_what_it_cannot_enforce(coppice, mode):
+    coppice.run(web=pool(workers=2, memory={"max": "64M"}, cpu={"max": "50%"}))
+    coppice.ready("web")
+    coppice.ask("recycle", "web")
+    assert coppice.supervisor()["cgroups"] == mode
+    times = 1 if mode == "none" else 0
+    for text in coppice.read("stderr"), coppice.cli("status").stdout:
+        assert text.count("cpu.max, pool_max and weight are not enforced") == times
+        assert text.count("enforced by sampling") == times
+
+
+@pytest.mark.cgroups
+def test_each_worker_has_a_cgroup_under_its_pools_and_ours_is_left_as_it_was(coppice):
+    def settings():
+        names = ("memory.max", "memory.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us",
+                 "cgroup.subtree_control")
+        paths = (folder / name for folder in coppice.nests[0].folders for name in names)
+        return {path: path.read_text() for path in paths if path.exists()}
+
+    coppice.nests[0].entrance()
+    before = settings()
+    coppice.run(web=pool(workers=2, memory={"max": "32M", "pool_max": "64M"}, cpu={"max": 1}),
+                db=pool())
+    first, second, db = map(cgroups.folder_of, coppice.ready("web") + coppice.ready("db"))
+    assert first != second and first.parent == second.parent != db.parent
+    assert {first, second, db} <= set(coppice.groups())
+    coppice.ask("recycle", "web:0")
+    until(lambda: not first.exists())
+    coppice.stop()
+    assert before and settings() == before
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("call", CALLS + ["all"])
+def test_it_works_without_a_newer_system_call(coppice, call):
+    # An old kernel answers ENOSYS, and a container's filter EPERM.
+    denied = dict.fromkeys(CALLS, errno.ENOSYS) if call == "all" else {call: errno.EPERM}
+    coppice.launcher = worker(" ".join(f"deny {each} {code}" for each, code in denied.items())
+                              + " exec")
+    with open(__file__) as stray:
+        does_its_job(coppice, pass_fds=[stray.fileno()])
+
+
+@pytest.mark.root
+def test_a_plain_user_does_without_cgroups_and_is_told_so(coppice):
+    hand_to_nobody(coppice)
+    pid = does_its_job(coppice)
+    assert processes.status(pid)["Uid"].split() == [str(NOBODY)] * 4
+    assert coppice.supervisor()["cgroups"] == "none"
+    assert "cannot make cgroups" in coppice.notes("web")
+    coppice.touch("burst")
+    coppice.ready("web", without=[pid])
+
+
+@pytest.mark.root
+@pytest.mark.cgroups
+def test_a_plain_user_uses_a_cgroup_that_it_has_been_given(coppice):
+    hand_to_nobody(coppice)
+    coppice.nests[0].entrance()
+    for folder in coppice.nests[0].folders:
+        for name in ".", "tasks", "cgroup.procs", "cgroup.subtree_control":
+            if (folder / name).exists():
+                os.chown(folder / name, NOBODY, NOBODY)
+    does_its_job(coppice)
+    assert coppice.supervisor()["cgroups"] == KERNEL_MODE
+
+
+@pytest.mark.root
+def test_a_plain_user_needs_no_paths_in_the_policy(coppice):
+    hand_to_nobody(coppice)
+    coppice.environment.update(XDG_RUNTIME_DIR=str(coppice.folder),
+                               XDG_STATE_HOME=str(coppice.folder / "kept"))
+    coppice.settings = {}
+    coppice.socket = coppice.folder / "coppice" / "control.sock"
+    coppice.run(web=pool(), root=pool(user="root"))
+    coppice.ready("web")
+    assert (coppice.folder / "kept" / "coppice").is_dir()
+    assert "run Coppice as root" in coppice.event("start_failed", pool="root")["message"]
+    subprocess.run([*coppice.launcher, COPPICE, "status", "web"], env=coppice.environment,
+                   check=True, capture_output=True, timeout=PATIENCE)
+
+
+@pytest.mark.root
+def test_required_cgroups_refuse_to_run_without_them(coppice):
+    hand_to_nobody(coppice)
+    coppice.settings["cgroups"] = "required"
+    coppice.write(web=pool("append started 1"))
+    coppice.launch()
+    assert coppice.exit_status() == 1
+    assert "cgroups are required" in coppice.read("stderr")
+    assert coppice.read("started") == ""
+
+
+@pytest.mark.guest
+def test_a_stranger_in_its_cgroup_is_never_moved(coppice):
+    stranger = coppice.spawn([WORKER, "append", "stranger", "1"])
+    coppice.lines("stranger")
+    home = cgroups.folder_of(stranger.pid)
+    does_its_job(coppice)
+    assert cgroups.folder_of(stranger.pid) == home
+    if KERNEL_MODE == "v2":
+        assert coppice.supervisor()["cgroups"] == "none"
+        assert f"(pid {stranger.pid})" in coppice.notes("web")

@@ -1,0 +1,239 @@
+"""Starting workers, what they inherit, restarting them, and stopping them."""
+
+import grp
+import os
+import pwd
+import resource
+import signal
+import time
+
+import pytest
+
+from harness import PATIENCE, WORKER, pool, processes, stays
+
+NOBODY = pwd.getpwnam("nobody")
+
+
+def order_of(coppice, *events):
+    return [(each["event"], each["pool"]) for each in coppice.events() if each["event"] in events]
+
+
+def test_a_worker_inherits_nothing_by_accident(coppice):
+    def be_untidy():
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+        os.umask(0o077)
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (700, hard))
+
+    coppice.environment.update(TZ="UTC", LC_TIME="C", SECRET="x", LISTEN_FDS="1", LISTEN_PID="1")
+    coppice.write(web=pool(["sleep", "600"]))
+    with open(coppice.policy) as stray:
+        coppice.start(stdin=stray, pass_fds=[stray.fileno()], preexec_fn=be_untidy, cwd="/")
+    [pid] = coppice.ready("web")
+
+    me = pwd.getpwuid(os.geteuid())
+    assert processes.environment(pid) == {
+        "PATH": coppice.environment["PATH"], "LANG": "C.UTF-8", "TZ": "UTC", "LC_TIME": "C",
+        "HOME": me.pw_dir, "SHELL": me.pw_shell, "USER": me.pw_name, "LOGNAME": me.pw_name,
+        "COPPICE_POOL": "web", "COPPICE_SLOT": "0"}
+    fds = processes.descriptors(pid)
+    assert fds == {0: "/dev/null", 1: fds[1], 2: fds[1]} and fds[1].startswith("pipe:")
+    status = processes.status(pid)
+    assert int(status["SigIgn"], 16) == int(status["SigBlk"], 16) == 0
+    assert status["Umask"] == "0022"
+    assert int(processes.stat(pid)[3]) == pid, "it leads its own session"
+    assert os.readlink(f"/proc/{pid}/cwd") == str(coppice.folder)
+    assert resource.prlimit(pid, resource.RLIMIT_NOFILE)[0] == 700
+
+
+def test_a_worker_gets_what_its_policy_gives(coppice):
+    (coppice.folder / "home").mkdir()
+    (coppice.folder / "home" / "app").symlink_to(WORKER)
+    (coppice.folder / "vars").write_text("FILED=1\nBOTH=file\nAPP_B=file\n")
+    coppice.environment.update(APP_A="a", APP_B="b", TOKEN="t", TOKENS="no")
+    coppice.run(web=pool(
+        ["./app", "append", "ids", "{pool}/{slot}/{{slot}}/{other}", "ready"], workers=2,
+        directory="home", umask="027", limits={"nofile": "100:200", "core": 0}, oom_score_adj=777,
+        env_file="vars", env={"BOTH": "{pool}-{slot}"}, pass_env=["APP_*", "TOKEN", "ABSENT"]))
+    pid = coppice.ready("web")[1]
+
+    assert sorted(coppice.lines("home/ids", 2)) == ["web/0/{slot}/{other}", "web/1/{slot}/{other}"]
+    wanted = {"FILED": "1", "BOTH": "web-1", "APP_A": "a", "APP_B": "file", "TOKEN": "t",
+              "TOKENS": None, "ABSENT": None, "COPPICE_SLOT": "1"}
+    assert {name: processes.environment(pid).get(name) for name in wanted} == wanted
+    assert processes.status(pid)["Umask"] == "0027"
+    assert resource.prlimit(pid, resource.RLIMIT_NOFILE) == (100, 200)
+    assert resource.prlimit(pid, resource.RLIMIT_CORE) == (0, 0)
+    assert processes.read(pid, "oom_score_adj") == "777\n"
+
+
+@pytest.mark.root
+def test_a_user_gets_what_a_login_would_give(coppice):
+    coppice.run(web=pool("ready", user="nobody"), grouped=pool(user="nobody", group="daemon"))
+    [pid], [grouped] = coppice.ready("web"), coppice.ready("grouped")
+    status, env = processes.status(pid), processes.environment(pid)
+    assert status["Uid"].split() == [str(NOBODY.pw_uid)] * 4
+    assert status["Gid"].split() == [str(NOBODY.pw_gid)] * 4
+    assert set(map(int, status["Groups"].split())) == set(os.getgrouplist("nobody", NOBODY.pw_gid))
+    assert int(status["CapEff"], 16) == 0
+    assert [env[name] for name in ("USER", "LOGNAME", "HOME", "SHELL")] \
+        == ["nobody", "nobody", NOBODY.pw_dir, NOBODY.pw_shell]
+    assert processes.status(grouped)["Gid"].split() == [str(grp.getgrnam("daemon").gr_gid)] * 4
+
+
+def test_a_failed_start_says_which_step_failed_and_why(coppice):
+    (coppice.folder / "dos").write_bytes(b"#!/bin/sh\r\n")
+    (coppice.folder / "dos").chmod(0o755)
+    coppice.touch("plain")
+    cases = {
+        "missing": (pool(["no-such-program"]), "cannot find no-such-program: command not found"),
+        "plain": (pool(["./plain"]), "chmod +x"),
+        "dos": (pool(["./dos"]), "carriage return"),
+        "folder": (pool(directory="absent"), "cannot enter the directory"),
+        "user": (pool(user="no-such-user"), "no-such-user"),
+        "limit": (pool(limits={"nofile": "unlimited"}), "cannot set limits.nofile"),
+        "socket": (pool(listen=["unix:plain"]), "plain"),
+    }
+    coppice.run(good=pool(), **{name: keys for name, (keys, _) in cases.items()})
+    coppice.ready("good")
+    for name, (_, words) in cases.items():
+        assert words in coppice.event("start_failed", pool=name)["message"]
+        assert words in coppice.reaches(name, "backoff")["reason"]
+        assert words in coppice.cli("start", name, expect=1).stderr
+    assert (coppice.folder / "plain").is_file()
+
+
+def test_a_crash_loop_backs_off_shows_as_that_and_never_gives_up(coppice):
+    coppice.touch("outage")
+    coppice.run(web=pool("if outage [ stamp tries exit 7 ] ready"))
+    coppice.event("backoff", nth=5)
+    assert [each["delay_seconds"] for each in coppice.events("backoff")[:5]] \
+        == [0.1, 0.2, 0.4, 0.8, 1.6]
+    tries = [float(line) for line in coppice.lines("tries", 5)]
+    assert tries[4] - tries[0] >= 1.5
+    assert "exited with status 7" in coppice.reaches("web", "backoff")["reason"]
+    assert coppice.pool("web")["state"] == "degraded"
+    coppice.cli("status", expect=3)
+
+    (coppice.folder / "outage").unlink()
+    coppice.ready("web")
+    assert coppice.pool("web")["state"] == "running"
+
+
+def test_a_crash_after_a_good_run_restarts_at_once_and_alone(coppice):
+    coppice.run(web=pool(workers=2))
+    first, second = coppice.ready("web")
+    processes.kill(first)
+    assert coppice.ready("web", without=[first])[1] == second
+    assert coppice.event("exit", pid=first)["signal"] == signal.SIGKILL
+    assert coppice.events("backoff") == []
+    assert coppice.pool("web")["crashes"] == 1
+
+
+def test_restart_says_which_exits_are_final(coppice):
+    def ending(status, **keys):
+        return pool(f"ready sleep 0.05 exit {status}", **keys)
+
+    coppice.run(always=ending(0), failed=ending(1, restart="on-failure"),
+                done=ending(0, restart="on-failure"), never=ending(1, restart="never"),
+                excused=ending(3, restart="on-failure", success_codes=[3]),
+                manual=pool(autostart=False))
+    for name in "always", "failed":
+        coppice.event("start", nth=3, pool=name)
+    for name in "done", "never", "excused":
+        coppice.reaches(name, "exited")
+        assert len(coppice.events("start", pool=name)) == 1
+    assert coppice.events("start", pool="manual") == []
+    coppice.cli("start", "manual")
+    assert coppice.pool("manual")["ready"] == 1
+
+
+def test_after_orders_starts_by_readiness_and_stops_in_reverse(coppice):
+    slow_to_stop = "on-stop [ sleep 0.2 append stops {pool} ] ready"
+    coppice.run(web=pool(slow_to_stop, after=["cache"]), cache=pool(slow_to_stop, after=["db"]),
+                db=pool("on-stop [ append stops db ] await go ready"))
+    coppice.event("start", pool="db")
+    stays(lambda: coppice.pids("cache") == [], 0.2)
+    assert "after db" in coppice.reaches("cache", "waiting")["reason"]
+    coppice.touch("go")
+    coppice.ready("web")
+    assert order_of(coppice, "start", "ready") \
+        == [(event, name) for name in ("db", "cache", "web") for event in ("start", "ready")]
+    coppice.stop()
+    assert coppice.lines("stops") == ["web", "cache", "db"]
+
+
+@pytest.mark.contract
+def test_nothing_survives_a_stop_or_a_crash_even_after_a_double_fork_and_setsid(coppice):
+    tree = ("fork [ append {pool} $$ ] escape [ append {pool} $$ ] "
+            "escape [ ignore-term escape [ append {pool} $$ ] append {pool} $$ ] ready")
+    keys = pool(tree, stop={"timeout": "300ms"}, restart="never")
+    coppice.run(stopped=keys, crashed=keys, neighbour=keys)
+    family = {name: coppice.ready(name) + [int(pid) for pid in coppice.lines(name, 4)]
+              for name in ("stopped", "crashed", "neighbour")}
+
+    coppice.ask("stop", "stopped")
+    assert not any(map(processes.alive, family["stopped"]))
+    processes.kill(family["crashed"][0])
+    coppice.reaches("crashed", "exited")
+    assert not any(map(processes.alive, family["crashed"]))
+    assert all(map(processes.alive, family["neighbour"]))
+
+
+def test_the_stop_signal_goes_to_the_first_process_and_then_to_the_rest(coppice):
+    steps = ("stop-on 2 fork [ on-stop [ append {pool} child ] ready ] "
+             "on-stop [ append asked {pool} await go append {pool} first ]")
+    coppice.run(main=pool(steps, stop={"signal": "INT"}),
+                tree=pool(steps, stop={"signal": "INT", "scope": "tree"}))
+    for name in "main", "tree":
+        coppice.ready(name)
+        coppice.ask("stop", name, wait=False)
+    coppice.lines("asked", 2)
+    assert coppice.lines("tree") == ["child"]
+    stays(lambda: coppice.read("main") == "", 0.2)
+    assert coppice.workers("main")[0]["state"] == "draining"
+    coppice.touch("go")
+    assert coppice.lines("main", 2) == ["first", "child"]
+    assert coppice.events("kill") == []
+
+
+def test_a_suspended_worker_still_stops_gracefully(coppice):
+    coppice.run(web=pool("on-stop [ append said goodbye ] ready"))
+    [pid] = coppice.ready("web")
+    os.kill(pid, signal.SIGSTOP)
+    coppice.ask("stop", "web")
+    assert coppice.read("said") == "goodbye\n"
+    assert coppice.events("kill") == []
+
+
+def test_a_second_supervisor_on_the_same_files_is_refused(coppice):
+    coppice.run(web=pool())
+    pids = coppice.ready("web")
+    assert coppice.socket.stat().st_mode & 0o077 == 0
+    second = coppice.spawn([coppice.program, "run", "-c", coppice.policy])
+    assert second.wait(PATIENCE) == 1
+    assert "already" in coppice.read("stderr")
+    assert coppice.ready("web") == pids
+
+
+@pytest.mark.guest
+def test_a_step_of_the_clock_decides_nothing(coppice):
+    def step(seconds):
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
+
+    coppice.run(aged=pool(recycle={"max_age": "1h"}), slow=pool("await go ready"),
+                timed=pool(start={"ready": "1s"}))
+    pids = coppice.ready("aged")
+    step(-86400)
+    try:
+        coppice.ready("timed")
+        coppice.ask("restart", "timed", wait=False)
+        coppice.event("start", nth=2, pool="timed")
+    finally:
+        step(86400)
+    coppice.touch("go")
+    coppice.ready("slow")
+    coppice.ready("timed")
+    assert coppice.ready("aged") == pids
+    assert coppice.events("start_failed") == []
