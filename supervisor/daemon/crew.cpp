@@ -2,6 +2,7 @@
 
 #include "supervisor/daemon/workers/adoption.h"
 #include "supervisor/daemon/workers/signals.h"
+#include "supervisor/daemon/workers/strays.h"
 
 namespace coppice::daemon {
 
@@ -32,8 +33,9 @@ Crew::Crew(const Context& context, std::function<void(int)> on_signal,
       survey_{context, groups, departures_},
       idle_{context, [this](const Worker& fork) { return survey_.confirm(fork); }} {}
 
-void Crew::resume(const Descriptors::Table& lost) {
+void Crew::resume(const Descriptors::Table& lost, bool new_supervisor) {
   groups.resume();
+  clear_strays(context_, new_supervisor && !context_.mission.wrap);
   notify_.sweep();
   if (!lost.empty()) adopt_workers(context_, lost);
   for (const auto& [id, worker] : context_.state.workers) {
@@ -41,11 +43,9 @@ void Crew::resume(const Descriptors::Table& lost) {
     oom_.check(worker);
     if (worker.exit) departures_.await_empty(id);
     if (worker.exit || !worker.process) continue;
-    if (worker.role == Role::forked) {
-      survey_.add_fork(worker);
-    } else {
-      departures_.watch(id, *worker.process);
-    }
+    departures_.watch(id, *worker.process);
+    if (has_lost_its_pid(worker)) continue;
+    if (worker.role == Role::forked) survey_.add_fork(worker);
     observe(worker);
     accounts.find(worker.launched_as->launch, [this, key = id](const Accounts::Found& account) {
       const Worker* found = context_.worker(key);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "policy/digest.h"
 #include "supervisor/daemon/state/folder.h"
 #include "supervisor/daemon/state/store.h"
 #include "supervisor/os/host.h"
@@ -10,17 +11,14 @@
 namespace coppice::daemon {
 namespace {
 
-// The same for every supervisor of these files, whatever its release: FNV-1a.
+// The same for every supervisor of these files, whatever its release.
 std::string instance_name(const Inheritance& inherited) {
   const ProcessId keeper = inherited.snapshot.belongings.keeper;
   if (!inherited.state_folder) return fmt::format("wrap-{}-{}", keeper.pid, keeper.started);
   struct stat folder{};
   ::fstat(inherited.state_folder.get(), &folder);
-  std::uint32_t hash = 0x811c9dc5;
-  for (const char byte : fmt::format("{} {}", folder.st_dev, inherited.settings.state_dir)) {
-    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193;
-  }
-  return fmt::format("{:08x}", hash);
+  const std::string place = fmt::format("{} {}", folder.st_dev, inherited.settings.state_dir);
+  return fmt::format("{:012x}", digest(place) >> 16);
 }
 
 bool has_survivors(const core::State& state) {
@@ -70,6 +68,8 @@ Result<> start_afresh(const Mission& mission, const keeper::Link& link, Inherita
   }
   snapshot.belongings.boot_id = os::boot_id();
   snapshot.belongings.keeper = os::Process::newborn(link.keeper_pid).id();
+  snapshot.belongings.instance = instance_name(inherited);
+  snapshot.belongings.reload_tries_left = 0;
   return {};
 }
 
@@ -99,13 +99,14 @@ Result<Inheritance> gather_inheritance(const Mission& mission, const keeper::Lin
     settings.cgroups = mission.wrap->cgroups;
   }
   std::string& location = inherited.snapshot.belongings.cgroups;
-  // Workers that were started outside cgroups cannot be found in them.
-  const bool outside = !inherited.snapshot.state.workers.empty() && location.empty();
-  inherited.cgroups =
-      os::open_cgroups({.instance = instance_name(inherited),
-                        .own_pids = {link.keeper_pid, ::getpid()},
-                        .previous = location,
-                        .proc_only = outside || settings.cgroups == SupervisorSpec::Cgroups::off});
+  // Workers that are running can be found only in the way in which they were started.
+  const bool proc_only = inherited.snapshot.state.workers.empty()
+                             ? settings.cgroups == SupervisorSpec::Cgroups::off
+                             : location.empty();
+  inherited.cgroups = os::open_cgroups({.instance = inherited.snapshot.belongings.instance,
+                                        .own_pids = {link.keeper_pid, ::getpid()},
+                                        .previous = location,
+                                        .proc_only = proc_only});
   location = inherited.cgroups->location();
   if (first && settings.cgroups == SupervisorSpec::Cgroups::required && location.empty()) {
     return fail("cgroups are required, and there are none to be had: {}",

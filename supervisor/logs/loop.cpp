@@ -106,6 +106,7 @@ void Loop::line_up(SourceId id) {
 }
 
 Turn::Next Loop::serve(SourceId id, bool urgent) {
+  if (holding_ && !closing_.contains(id)) return Turn::Next::await_output;
   Source& source = sources_.at(id);
   const Turn turn = source.take_turn(tools_, urgent);
   if (turn.backlog > 0) pace(source, turn.backlog);

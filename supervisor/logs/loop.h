@@ -26,6 +26,7 @@ class Loop {
   void follow(std::vector<std::string> pools);
   std::vector<Line> tail(const std::string& name, std::optional<int> slot, std::size_t limit);
   void when_flushed(std::function<void()> then) { flushes_.push_back(std::move(then)); }
+  void hold() { holding_ = true; }
   void stop() { stopping_ = true; }
 
  private:
@@ -71,6 +72,7 @@ class Loop {
   bool moved_ = false;    // anything, since the last wait
   bool pressed_ = false;  // a pipe was found nearly full
   bool untidy_ = false;
+  bool holding_ = false;
   bool stopping_ = false;
 };
 

@@ -44,6 +44,10 @@ class ThreadedPump final : public Pump {
 
   void say(std::string line) override { loop_->errors().write({}, line); }
 
+  void hold() override {
+    loop_->post([](Loop& loop) { loop.hold(); });
+  }
+
   void flush(Duration limit) override {
     const auto done = std::make_shared<std::promise<void>>();
     const std::future<void> flushed = done->get_future();

@@ -62,6 +62,8 @@ class Pump {
 
   // One of Coppice's own lines, with its newline.
   virtual void say(std::string line) = 0;
+  // Leaves further output in its pipes, for the next daemon.
+  virtual void hold() = 0;
   // Waits until all that was detached or said has been written, or for this long.
   virtual void flush(Duration limit) = 0;
 

@@ -80,6 +80,8 @@ class Cgroups {
   virtual Result<> move_into(const Group& group, int pid) const = 0;
 
   virtual std::vector<int> members(const Group& group) = 0;  // live ones: no zombies
+  // Those that an earlier supervisor put in groups that are forgotten. The kernel forgets none.
+  virtual std::vector<int> groupless() { return {}; }
   // One round of SIGKILL. Repeat until members() is empty.
   virtual void kill(const Group& group) = 0;
 

@@ -15,6 +15,9 @@
 
 namespace coppice::os {
 
+// The exit status of a child that never got as far as its command.
+inline constexpr int setup_failed = 125;
+
 struct SpawnPlan {
   enum class Session {
     own,         // setsid

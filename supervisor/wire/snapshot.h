@@ -1,5 +1,5 @@
 // The stored state: a header line, then batches of records that each end in a commit line. The
-// first batch holds everything and the others what changed. docs/design.md gives the format.
+// first batch holds everything and the others what changed. docs/recovery.md gives the format.
 #pragma once
 
 #include "policy/load.h"
@@ -31,7 +31,9 @@ struct HeldDescriptor {
 struct Belongings {
   std::string boot_id;
   ProcessId keeper;
-  std::string cgroups;  // where the tree is
+  std::string instance;       // tells this supervisor's workers from another's
+  std::string cgroups;        // where the tree is
+  int reload_tries_left = 0;  // at a reload that a SIGHUP asked for, and that has not been read yet
   std::map<core::PolicySerial, PolicySources> policies;
   std::map<std::string, HeldDescriptor, std::less<>> descriptors;
 };
@@ -42,6 +44,9 @@ std::string encode_snapshot(const core::State& state, const Belongings& belongin
 // What state.unsaved names, and these descriptors. A new policy needs a whole snapshot.
 std::string encode_changes(const core::State& state, const Belongings& belongings,
                            const std::set<std::string>& descriptors);
+
+// The line that ends a batch, with a checksum of the batch's text.
+std::string commit_line(std::string_view batch);
 
 struct Snapshot {
   std::uint64_t generation = 0;  // 0 if not even the first batch could be read

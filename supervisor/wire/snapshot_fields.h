@@ -115,7 +115,9 @@ void each_field(Is<HeldDescriptor> auto& held, auto& field) {
 void each_field(Is<Belongings> auto& belongings, auto& field) {
   field("boot_id", belongings.boot_id);
   field("keeper", belongings.keeper);
+  field("instance", belongings.instance);
   field("cgroups", belongings.cgroups);
+  field("reload_tries_left", belongings.reload_tries_left);
 }
 
 }  // namespace coppice::wire

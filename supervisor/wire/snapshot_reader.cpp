@@ -161,12 +161,19 @@ bool apply_record(const Json& record, Snapshot& snapshot) {
   return kind == "commit";
 }
 
-constexpr std::string_view commit_line = "\n[\"commit\"]\n";
-
-// The text up to the end of its last commit line.
+// The text up to the end of the last batch that is whole, and follows only whole ones.
 std::string_view committed(std::string_view text) {
-  const std::size_t last = text.rfind(commit_line);
-  return last == std::string_view::npos ? "" : text.substr(0, last + commit_line.size());
+  constexpr std::string_view unchecked = "[\"commit\"]\n";  // for a file mended by hand
+  std::size_t sound = 0;
+  while (true) {
+    const std::size_t before = text.find("\n[\"commit\"", sound);
+    if (before == text.npos) break;
+    const std::string_view rest = text.substr(before + 1);
+    const std::string checked = commit_line(text.substr(sound, before + 1 - sound));
+    if (!rest.starts_with(checked) && !rest.starts_with(unchecked)) break;
+    sound = before + 1 + rest.find('\n') + 1;
+  }
+  return text.substr(0, sound);
 }
 
 }  // namespace
@@ -187,7 +194,10 @@ Result<Snapshot> decode_snapshot(std::string_view text) {
 
   const std::string_view whole = committed(text);
   Snapshot snapshot{.generation = whole.empty() ? 0 : generation};
-  if (whole.size() < text.size()) snapshot.damage = "its end is torn";
+  if (whole.size() < text.size() || whole.empty()) {
+    snapshot.damage =
+        fmt::format("it is torn or corrupt from line {} on", std::ranges::count(whole, '\n') + 1);
+  }
   const std::vector<std::string_view> lines = split(whole, '\n');
   for (std::size_t index = 1; index + 1 < lines.size(); ++index) {
     if (apply_record(Json::parse(lines[index], nullptr, false), snapshot)) continue;

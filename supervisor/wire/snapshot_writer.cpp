@@ -1,6 +1,7 @@
 // Writing the snapshot. It happens before every effect, so it builds no tree of values.
 #include <fmt/format.h>
 
+#include "policy/digest.h"
 #include "supervisor/wire/names.h"
 #include "supervisor/wire/snapshot_fields.h"
 
@@ -25,7 +26,7 @@ class SnapshotWriter {
   }
 
   std::string commit() {
-    record("commit");
+    text_ += commit_line(text_);
     return std::move(text_);
   }
 
@@ -113,6 +114,10 @@ void write_changed(SnapshotWriter& out, std::string_view kind, const auto& keys,
 }
 
 }  // namespace
+
+std::string commit_line(std::string_view batch) {
+  return fmt::format("[\"commit\",\"{:016x}\"]\n", digest(batch));
+}
 
 std::string encode_snapshot(const core::State& state, const Belongings& belongings,
                             std::uint64_t generation) {

@@ -39,6 +39,8 @@ class Reloader {
   void reload(Order order);
   // For SIGHUP, which has nobody to answer.
   void reload_unasked();
+  // Takes up a SIGHUP that the last daemon heard, but did not live to act on.
+  void resume();
 
  private:
   struct Candidate {
@@ -46,6 +48,7 @@ class Reloader {
     Access access;
   };
 
+  void begin_unasked();
   void read_files();
   Result<ReloadPlan> consider(Candidate candidate, const Order& order);
 

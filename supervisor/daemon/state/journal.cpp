@@ -15,6 +15,16 @@ const std::string older_journal_file = "events.jsonl.1";
 constexpr Bytes largest_journal = mib;
 constexpr std::size_t most_unwritten = 1000;
 
+// A kill tears the last line, and a power cut leaves runs of zeros. Parsing would take too long.
+std::string whole_lines_of(std::string_view text) {
+  std::string kept;
+  for (const std::string_view line : split(text.substr(0, text.rfind('\n')), '\n')) {
+    const bool whole = line.starts_with('{') && line.ends_with('}') && line.find('\0') == line.npos;
+    if (whole) kept.append(line) += '\n';
+  }
+  return kept;
+}
+
 }  // namespace
 
 void Journal::add(std::string line) {
@@ -37,18 +47,17 @@ void Journal::flush() {
 
 Result<> Journal::open() {
   const int folder = context_.state_folder;
-  std::string text = TRY(read_state_file(folder, journal_file));
-  const bool readable = wire::version_of_journal(text) == wire::journal_version;
-  if (readable && text.ends_with('\n')) {
+  const std::string found = TRY(read_state_file(folder, journal_file));
+  const bool readable = wire::version_of_journal(found) == wire::journal_version;
+  const std::string text = readable ? whole_lines_of(found) : wire::journal_header();
+  if (text == found) {
     file_ = TRY(os::open_safely(folder, journal_file, O_WRONLY | O_APPEND, 0));
   } else {
-    if (!text.empty()) {
+    if (!found.empty()) {
       context_.inbox.warn("", set_aside(folder, journal_file,
-                                        readable ? "its end is torn, and the rest is kept"
+                                        readable ? "a line is torn, and the others are kept"
                                                  : "it does not begin as a journal does"));
     }
-    const std::size_t last = readable ? text.rfind('\n') : std::string::npos;
-    text = last == std::string::npos ? wire::journal_header() : text.substr(0, last + 1);
     file_ = TRY(replace_state_file(folder, journal_file, text));
   }
   size_ = std::ssize(text);

@@ -35,7 +35,9 @@ Store::Store(const Context& context, wire::Belongings& belongings, std::uint64_t
 
 void Store::save() {
   const core::State& state = context_.state;
-  if (room_ == 0 || state.policy != saved_policy_) return rewrite();
+  const bool same_belongings =
+      state.policy == saved_policy_ && belongings_.reload_tries_left == saved_reload_tries_;
+  if (room_ == 0 || !same_belongings) return rewrite();
   if (state.unsaved.empty() && !context_.descriptors.unsaved()) return;
   const std::string changes =
       wire::encode_changes(state, belongings_, context_.descriptors.take_changes());
@@ -54,6 +56,7 @@ void Store::rewrite() {
                 [&](const auto& entry) { return !context_.state.policies.contains(entry.first); });
   context_.descriptors.take_changes();
   saved_policy_ = context_.state.policy;
+  saved_reload_tries_ = belongings_.reload_tries_left;
   const std::string text = whole();
   room_ = 0;
   if (overwrite(context_.link.memories.at((generation_ + 1) % 2), text)) {

@@ -29,6 +29,7 @@ class Store {
   wire::Belongings& belongings_;
   std::uint64_t generation_;
   core::PolicySerial saved_policy_ = 0;
+  int saved_reload_tries_ = 0;
   std::size_t room_ = 0;  // for changes, until starting afresh is cheaper than reading them
   os::Fd disk_;           // closed while the file there is behind
   Timer retry_;

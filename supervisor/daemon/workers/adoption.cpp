@@ -5,16 +5,29 @@
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/daemon/workers/listeners.h"
 #include "supervisor/daemon/workers/output.h"
+#include "supervisor/keeper/backlog.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/kernel_text.h"
-#include "supervisor/os/process.h"
+#include "supervisor/os/spawn.h"
 
 namespace coppice::daemon {
 namespace {
 
-std::optional<os::ProcessStat> living(const Worker& worker) {
-  auto stat = worker.process ? os::read_stat(worker.process->pid) : std::nullopt;
-  return stat && stat->id == *worker.process && !stat->dead() ? stat : std::nullopt;
+bool is_living(const Worker& worker) {
+  const auto stat = worker.process ? os::read_stat(worker.process->pid) : std::nullopt;
+  return stat && stat->id == *worker.process && !stat->dead();
+}
+
+// Unknown while it has yet to decide, and from when the keeper reaps it until it has told us.
+std::optional<bool> has_run(ProcessId process, const keeper::Link& link) {
+  if (const auto stat = os::read_stat(process.pid); stat && stat->id == process) {
+    return stat->has_execed || stat->dead() ? std::optional{stat->has_execed} : std::nullopt;
+  }
+  if (link.restarts == 0 && !link.upgraded) return false;  // another has reaped it
+  for (const auto& [pid, status] : keeper::peek_backlog(link)) {
+    if (pid == process.pid) return os::exit_from_wait_status(status).status() != os::setup_failed;
+  }
+  return std::nullopt;
 }
 
 // A server may have moved it to another number.
@@ -30,23 +43,39 @@ Result<os::Fd> borrow_socket(int pid, std::uint64_t inode) {
     }
     if (inode_of(copy.get()) == inode) return copy;
   }
-  return fail("process {} no longer holds it", pid);
+  return fail(Fault::not_found, "process {} no longer holds it", pid);
 }
 
-// From whichever of a worker's processes still has it.
+bool means_absence(const Error& error) {
+  return error.fault == Fault::not_found || error.os_code == ESRCH || error.os_code == ENOENT;
+}
+
+// From whichever of a worker's processes still has it. If none has, nothing is lost.
 Result<> recover(const Context& context, const Worker& worker, const Descriptors::Table& lost,
                  const std::string& name, Result<os::Fd> (*fetch)(int, std::uint64_t)) {
   const auto held = lost.find(name);
   if (held == lost.end() || context.descriptors.find(name) >= 0) return {};
-  Result<os::Fd> fd = fetch(worker.process->pid, held->second.inode);
-  for (const int pid : fd ? std::vector<int>{} : context.cgroups.members(group_of(worker))) {
-    Result<os::Fd> other = fetch(pid, held->second.inode);
-    if (!other) continue;
-    fd = std::move(other);
-    break;
+  std::vector<int> pids = context.cgroups.members(group_of(worker));
+  if (is_living(worker)) pids.insert(pids.begin(), worker.process->pid);
+  Result<> outcome;
+  for (const int pid : pids) {
+    Result<os::Fd> fd = fetch(pid, held->second.inode);
+    if (fd) {
+      context.descriptors.keep(name, std::move(*fd));
+      return {};
+    }
+    if (!means_absence(fd.error())) outcome = Failure{fd.error()};
   }
-  context.descriptors.keep(name, TRY(std::move(fd)));
-  return {};
+  return outcome;
+}
+
+// Slot by slot, which leaves alone those that are stopped or held.
+void order_replacement(const Context& context, const Pool& pool, core::Verb verb) {
+  for (const core::Slot& slot : pool.slots) {
+    const Worker* worker = occupant(slot);
+    if (!worker || leaves(worker->phase) || !is_wanted(pool, slot)) continue;
+    context.inbox.post(core::Requested{.verb = verb, .target = {pool.name, slot_number(*worker)}});
+  }
 }
 
 void adopt_pool(const Context& context, const Pool& pool, const Descriptors::Table& lost) {
@@ -54,18 +83,19 @@ void adopt_pool(const Context& context, const Pool& pool, const Descriptors::Tab
   Result<> output;
   int adopted = 0;
   for (const Worker* worker : workers_in(pool)) {
-    if (worker->role == Role::forked || !living(*worker)) continue;
-    ++adopted;
+    if (worker->role == Role::forked) continue;
+    adopted += is_living(*worker) ? 1 : 0;
     for (const Address& address : worker->launched_as->launch.listen) {
       const std::string name = listener_name(address);
       const Result<> socket = recover(context, *worker, lost, name, borrow_socket);
-      if (socket) missing.erase(name);
       if (!socket) missing.emplace(name, socket.error());
     }
     const Result<> pipe =
         recover(context, *worker, lost, output_name(worker->id), logs::recover_output_pipe);
     if (!pipe) output = pipe;
   }
+  std::erase_if(missing,
+                [&](const auto& each) { return context.descriptors.find(each.first) >= 0; });
   if (adopted == 0) return;
   context.inbox.reports.push_back(
       {.event = "adopt",
@@ -74,30 +104,34 @@ void adopt_pool(const Context& context, const Pool& pool, const Descriptors::Tab
        .pool = pool.name});
   if (missing.empty() && output) return;
 
-  // A port cannot be bound again until its last holder has gone.
-  const bool overlap = missing.empty() && !pool.spec->profile;
   context.inbox.warn(
       pool.name, fmt::format("{} is replaced gracefully, since its {} cannot be adopted: {}",
                              pool.name, missing.empty() ? "output" : "sockets",
                              (missing.empty() ? output.error() : missing.begin()->second).message));
-  context.inbox.post(core::Requested{.verb = overlap ? core::Verb::recycle : core::Verb::restart,
-                                     .target = {pool.name}});
+  // A port cannot be bound again until its last holder has gone.
+  const bool overlap = missing.empty() && !pool.spec->profile;
+  order_replacement(context, pool, overlap ? core::Verb::recycle : core::Verb::restart);
 }
 
 }  // namespace
 
-std::set<WorkerId> find_running(const core::State& state) {
+std::set<WorkerId> find_running(const core::State& state, const keeper::Link& link) {
   std::set<WorkerId> running;
-  const Instant give_up_at = os::now() + 300ms;
+  const Instant give_up_at = os::now() + 2s;
   for (const auto& [id, worker] : state.workers) {
-    if (worker.running) continue;
-    auto stat = living(worker);
-    for (; stat && !stat->has_execed && os::now() < give_up_at; stat = living(worker)) {
+    if (worker.running || !worker.process || worker.phase != core::Phase::starting) continue;
+    std::optional<bool> ran;
+    while (!(ran = has_run(*worker.process, link)) && os::now() < give_up_at) {
       std::this_thread::sleep_for(1ms);
     }
-    if (stat && stat->has_execed) running.insert(id);
+    if (ran == true) running.insert(id);
   }
   return running;
+}
+
+bool has_lost_its_pid(const Worker& worker) {
+  const auto stat = worker.process ? os::read_stat(worker.process->pid) : std::nullopt;
+  return stat && stat->id != *worker.process;
 }
 
 void adopt_workers(const Context& context, const Descriptors::Table& lost) {

@@ -2,6 +2,7 @@
 
 #include "supervisor/daemon/masters/heir.h"
 #include "supervisor/daemon/workers/groups.h"
+#include "supervisor/keeper/backlog.h"
 #include "supervisor/os/proc.h"
 
 namespace coppice::daemon {
@@ -113,7 +114,10 @@ bool Departures::has_gone(WorkerId id, Foreign& foreign) {
     foreign.presumed_dead = now + (context_.worker(id)->role == Role::forked ? 0ms : notice_grace);
   }
   timer_.hasten(foreign.presumed_dead);
-  return now >= foreign.presumed_dead;
+  if (now < foreign.presumed_dead) return false;
+  // If it was we who were slow, its status is waiting to be read.
+  const auto is_its = [&](const keeper::Notice& notice) { return notice.pid == foreign.id.pid; };
+  return std::ranges::none_of(keeper::peek_backlog(context_.link), is_its);
 }
 
 void Departures::look() {

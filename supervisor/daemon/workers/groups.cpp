@@ -2,12 +2,13 @@
 
 #include <thread>
 
+#include "supervisor/daemon/workers/adoption.h"
+
 namespace coppice::daemon {
 namespace {
 
 constexpr std::string_view pool_prefix = "pool-";  // which no control file has
 constexpr const char* masters_home = "/master";
-constexpr Duration stray_grace = 5s;
 // Unlike any real limits, so that every file is written.
 constexpr os::Limits unknown_limits{1, 1, 1e-9, 0, 0, true};
 
@@ -122,50 +123,25 @@ void Groups::resume() {
   for (const auto& [name, pool] : context_.state.pools) restate(group_of(name), limits_of(pool));
   for (const auto& [id, worker] : context_.state.workers) {
     restate(owned_[id] = group_of(worker), limits_of(worker));
-    if (worker.role == Role::master) restate(home_of(worker), limits_of_master(*worker.pool->spec));
-    if (worker.process) cgroups.set_leader(home_of(worker), worker.process->pid);
+    if (worker.role == Role::master) {
+      restate(home_of(worker), limits_of_master(*worker.pool->spec));
+      remove_unclaimed_in(worker);
+    }
+    if (!worker.process || has_lost_its_pid(worker)) continue;
+    cgroups.set_leader(home_of(worker), worker.process->pid);
   }
   cgroups.kill(errands_group);
   for (const auto& name : cgroups.subgroups(errands_group)) remove_soon(errands_group + '/' + name);
-  clear_strays();
 }
 
-// Processes in our tree that the snapshot does not know must be gone before their copies start.
-void Groups::clear_strays() {
-  os::Cgroups& cgroups = context_.cgroups;
-  std::set<os::Group> claimed;
-  for (const auto& [id, worker] : context_.state.workers)
-    claimed.insert({group_of(worker), home_of(worker)});
-  std::vector<os::Group> strays;
-  for (const os::Group& pool : cgroups.subgroups("")) {
-    if (!pool.starts_with(pool_prefix)) continue;
-    for (const std::string& name : cgroups.subgroups(pool)) {
-      const os::Group group = fmt::format("{}/{}", pool, name);
-      if (!claimed.contains(group)) strays.push_back(group);
-      for (const std::string& fork : cgroups.subgroups(group)) {
-        const os::Group inner = fmt::format("{}/{}", group, fork);
-        if (claimed.contains(group) && !claimed.contains(inner)) remove_soon(inner);
-      }
-    }
-    if (!context_.pool(pool.substr(pool_prefix.size()))) strays.push_back(pool);
+// Those of forks that have ended. They may hold orphans, which are their master's business.
+void Groups::remove_unclaimed_in(const Worker& master) {
+  std::set<os::Group> claimed{home_of(master)};
+  for (const Worker* worker : workers_in(*master.pool)) claimed.insert(group_of(*worker));
+  for (const std::string& name : context_.cgroups.subgroups(group_of(master))) {
+    const os::Group group = fmt::format("{}/{}", group_of(master), name);
+    if (!claimed.contains(group)) remove_soon(group);
   }
-  std::set<int> told;
-  for (const os::Group& group : strays) {
-    for (const int pid : cgroups.members(group)) {
-      if (told.insert(pid).second) ::kill(pid, SIGTERM);
-    }
-  }
-  const Instant kill_at = os::now() + stray_grace;
-  for (const os::Group& group : strays) {
-    while (!cgroups.remove(group) && os::now() < kill_at + stray_grace) {
-      if (os::now() >= kill_at) cgroups.kill(group);
-      std::this_thread::sleep_for(5ms);
-    }
-  }
-  if (told.empty()) return;
-  context_.inbox.warn("", fmt::format("stopped {} processes that an earlier supervisor left, and "
-                                      "that its saved state does not account for",
-                                      told.size()));
 }
 
 void Groups::release(WorkerId worker) {

@@ -18,7 +18,7 @@ class Groups {
 
   Result<> prepare(const Worker& worker);
   void configure(const Pool& pool);
-  // Takes up the groups that an earlier daemon made, and clears away those that nothing claims.
+  // Takes up the groups that an earlier daemon made.
   void resume();
 
   void release(WorkerId worker);
@@ -29,7 +29,7 @@ class Groups {
  private:
   Result<> apply(const os::Group& group, const os::Limits& limits);
   void remove_spent();
-  void clear_strays();
+  void remove_unclaimed_in(const Worker& master);
 
   const Context& context_;
   std::map<WorkerId, os::Group> owned_;

@@ -43,7 +43,9 @@ void Launcher::work() {
        queue_.pop_front()) {
     const Worker* worker = context_.worker(queue_.front().worker);
     if (!worker || worker->phase != core::Phase::starting) continue;
-    if (const Result<> spawned = spawn(*worker, *queue_.front().account); !spawned) {
+    if (suppliers_.listeners.is_withheld(*worker->launched_as)) {
+      parked_.push_back(queue_.front());
+    } else if (const Result<> spawned = spawn(*worker, *queue_.front().account); !spawned) {
       context_.inbox.post(core::LaunchFailed{worker->id, spawned.error().message});
     }
   }
@@ -85,6 +87,12 @@ void Launcher::open_gate(WorkerId worker) {
   auto& [launch, watch] = found->second;
   launch.open_gate();
   watch = {context_.loop, launch.report_fd(), [this, worker] { follow(worker, false); }};
+}
+
+void Launcher::release(WorkerId worker) {
+  launches_.erase(worker);
+  for (const Queued& parked : std::exchange(parked_, {})) queue_.push_back(parked);
+  chore_.set_pending(!queue_.empty());
 }
 
 void Launcher::conclude(WorkerId worker) {

@@ -29,7 +29,7 @@ class Launcher {
   void open_gate(WorkerId worker);
   // Its process has ended, so whatever it had to say about its start has been said.
   void conclude(WorkerId worker);
-  void release(WorkerId worker) { launches_.erase(worker); }
+  void release(WorkerId worker);
 
  private:
   struct Queued {
@@ -50,6 +50,7 @@ class Launcher {
   Suppliers suppliers_;
   OnSpawned on_spawned_;
   std::deque<Queued> queue_;
+  std::vector<Queued> parked_;  // until a worker has gone, and its port with it
   std::map<WorkerId, Launching> launches_;
   std::optional<std::pair<SandboxSpec, os::Sandbox>> last_sandbox_;
   Chore chore_;

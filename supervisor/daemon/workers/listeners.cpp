@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view listener_prefix = "listen ";
 constexpr int first_listen_fd = 3;
+constexpr unsigned open_to_all = 0666;
 
 }  // namespace
 
@@ -26,7 +27,7 @@ Result<int> Listeners::open(const Address& address, const PoolSpec& spec,
     if (!copy) return os::failure("cannot use the socket that was passed for {}", address.text());
     return context_.descriptors.keep(name, std::move(copy));
   }
-  os::SocketFile file{.mode = spec.listen_mode.value_or(0666)};
+  os::SocketFile file{.mode = spec.listen_mode.value_or(open_to_all)};
   if (account && (spec.launch.user || spec.launch.group)) {
     file.owner = account->uid;
     file.group = account->gid;
@@ -58,6 +59,17 @@ Result<> Listeners::reserve(const Policy& policy) {
     }
   }
   return {};
+}
+
+bool Listeners::is_withheld(const PoolSpec& spec) const {
+  return std::ranges::any_of(spec.launch.listen, [&](const Address& address) {
+    if (context_.descriptors.find(listener_name(address)) >= 0) return false;
+    return std::ranges::any_of(context_.state.workers, [&](const auto& entry) {
+      const Worker& worker = entry.second;
+      return worker.running && leaves(worker.phase) &&
+             std::ranges::count(worker.launched_as->launch.listen, address) > 0;
+    });
+  });
 }
 
 void Listeners::prune() {

@@ -16,6 +16,10 @@ class Listeners {
   Result<> provide(const PoolSpec& spec, const os::Account& account, os::SpawnPlan& plan);
   // Opens a new policy's ports, so that one that is taken refuses the whole reload.
   Result<> reserve(const Policy& policy);
+  // Whether one cannot be opened until a worker has left that could not be made to share it.
+  bool is_withheld(const PoolSpec& spec) const;
+  // Gives the socket files that are open the modes of a new policy.
+  void follow_modes(const Policy& policy) const;
   // Closes those that no worker has or will have. Cheap unless something was released.
   void prune();
   void note_release() { released_ = true; }

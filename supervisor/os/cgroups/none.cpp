@@ -1,9 +1,12 @@
 // No cgroups: nothing is limited, and /proc does the finding and the measuring.
 #include <sys/resource.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
+#include "policy/digest.h"
 #include "supervisor/os/cgroups/census.h"
 #include "supervisor/os/cgroups/modes.h"
 #include "supervisor/os/paths.h"
@@ -11,10 +14,25 @@
 namespace coppice::os {
 namespace {
 
+// A tag's low bits name the group, and the others the supervisor.
+constexpr Census::Tag group_bits = (Census::Tag{1} << 36) - 1;
+
+// Far above any limit that people set. Containers' workers show in the host's /proc, and their
+// supervisors may well have the same name as the host's.
+Census::Tag family_of(const std::string& instance) {
+  constexpr Census::Tag lowest = RLIM_INFINITY / 4 + 1;
+  struct stat pids{};
+  ::stat("/proc/self/ns/pid", &pids);
+  return (lowest + digest(fmt::format("{} {}", pids.st_ino, instance)) % lowest) & ~group_bits;
+}
+
 class CgroupsNone final : public Cgroups {
  public:
   CgroupsNone(const CgroupRequest& request, std::string shortfall)
-      : instance_{request.instance}, shortfall_{std::move(shortfall)}, census_{request.own_pids} {
+      : family_{family_of(request.instance)},
+        own_pids_{request.own_pids},
+        shortfall_{std::move(shortfall)},
+        census_{request.own_pids} {
     ::getrlimit(RLIMIT_LOCKS, &locks_);
   }
 
@@ -84,6 +102,21 @@ class CgroupsNone final : public Cgroups {
     for_family(group, [&](const Group& each, const Tally& tally) {
       if (!tally.populated) return;
       for (const ProcessStat& stat : census_.confirm(tag_of(each))) pids.push_back(stat.id.pid);
+    });
+    return pids;
+  }
+
+  std::vector<int> groupless() override {
+    std::set<Census::Tag> known;
+    for (const auto& [group, tally] : groups_) {
+      if (tally.populated) known.insert(tag_of(group));
+    }
+    std::vector<int> pids = all_pids();
+    std::erase_if(pids, [&](int pid) {
+      const Census::Tag tag = read_soft_lock_limit(pid).value_or(0);
+      if ((tag & ~group_bits) != family_ || known.contains(tag)) return true;
+      const auto stat = read_stat(pid);
+      return !stat || stat->dead() || std::ranges::count(own_pids_, pid) > 0;
     });
     return pids;
   }
@@ -160,15 +193,7 @@ class CgroupsNone final : public Cgroups {
     census_.enrol(tag_of(group));
   }
 
-  // FNV-1a, which the next daemon will work out alike, and far above any limit that people set.
-  Census::Tag tag_of(const Group& group) const {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : instance_ + '/' + group) {
-      hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    }
-    constexpr Census::Tag lowest = RLIM_INFINITY / 4 + 1;
-    return lowest + hash % lowest;
-  }
+  Census::Tag tag_of(const Group& group) const { return family_ | (digest(group) & group_bits); }
 
   template <class Visit>
   void for_family(const Group& group, Visit visit) {
@@ -178,7 +203,8 @@ class CgroupsNone final : public Cgroups {
     }
   }
 
-  std::string instance_;
+  Census::Tag family_;
+  std::vector<int> own_pids_;
   std::string shortfall_;
   rlimit locks_{};
   std::map<Group, Tally> groups_{{"", {}}};

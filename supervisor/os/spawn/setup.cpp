@@ -18,7 +18,6 @@
 namespace coppice::os {
 namespace {
 
-constexpr int setup_failed = 125;
 constexpr int cannot_run = 126;
 constexpr int not_found = 127;
 constexpr std::size_t pid_digits = 10;

@@ -1,0 +1,107 @@
+"""The daemon is killed again and again, at random moments of recycles and reloads under load.
+
+COPPICE_KILLS sets how many times, and COPPICE_SEED the choices, though not the machine's timing.
+"""
+
+import itertools
+import os
+import random
+import time
+
+import pytest
+
+from harness import GUEST, Load, free_address, pool, processes, until
+from harness.counting import miscounted
+
+KILLS = int(os.environ.get("COPPICE_KILLS", 15 if GUEST else 200))
+SEED = int(os.environ.get("COPPICE_SEED", 1))
+SIZES = [2, 3]
+SURGE = 1
+
+
+def write_policy(coppice, address, edition, size):
+    def steps(then):
+        return ("on-stop [ append lives {pool}:{slot}:left:$$ ] append lives {pool}:{slot}:came:$$ "
+                f"thread [ count 1000000 60 {0.1 if GUEST else 0.004} ] ready {then}")
+
+    keys = {"env": {"EDITION": str(edition)},
+            "log": {"file": "all.log", "rotate_at": "200K", "keep": 1000}}
+    coppice.write(web=pool(steps("serve"), workers=size, listen=[address], **keys),
+                  solo=pool(steps(""), **keys))
+
+
+def overlaps(lives):
+    """The most workers that one slot of each pool has had at once, and those that never left."""
+    present, most = {}, {}
+    for name, slot, what, pid in (line.split(":") for line in lives):
+        occupants = present.setdefault((name, slot), set())
+        occupants.add(pid) if what == "came" else occupants.discard(pid)
+        most[name] = max(most.get(name, 0), len(occupants))
+    return most, set().union(*present.values())
+
+
+def successor_of(coppice, daemon, began):
+    """Found without its help, so that it can be killed while it is still taking over."""
+    def is_daemon(pid):
+        with_threads = processes.status(pid).get("Threads", "0") != "1"
+        return pid != daemon and with_threads and processes.command(pid)[:1] == [coppice.program]
+
+    while not (found := list(filter(is_daemon, processes.children(coppice.keeper.pid)))):
+        assert time.monotonic() < began + 60, "no daemon was started"
+        time.sleep(0.001)
+    return found[0]
+
+
+@pytest.mark.contract
+@pytest.mark.timeout(600)
+def test_nothing_is_lost_or_doubled(coppice):
+    dice = random.Random(SEED)
+    address, size, editions = free_address(), SIZES[0], itertools.count(1)
+    edition = 0
+    write_policy(coppice, address, edition, size)
+    coppice.start()
+    coppice.ready("web")
+
+    with Load(address, most=1_000_000, seconds=600) as load:
+        while coppice.daemon_kills < KILLS:
+            began = time.monotonic()
+            daemon = coppice.supervisor()["pid"]
+            if dice.random() < 0.3:
+                edition, size = next(editions), dice.choice(SIZES)
+                write_policy(coppice, address, edition, size)
+                coppice.ask("reload", wait=False)
+            else:
+                name = dice.choice(["web", "web", "solo"])
+                if coppice.pids(name):
+                    coppice.ask("recycle", name, wait=False)
+            # Most steps of a recycle are over within milliseconds, so short pauses are favoured.
+            time.sleep(dice.random() ** 3 * (2 if GUEST else 0.08))
+            coppice.daemon_kills += 1
+            processes.kill(daemon)
+            if dice.random() < 0.2 and coppice.daemon_kills < KILLS:
+                daemon = successor_of(coppice, daemon, began)
+                time.sleep(dice.random() * 0.005)
+                coppice.daemon_kills += 1
+                processes.kill(daemon)
+
+        def at_rest():
+            pids = coppice.ready("web") + coppice.ready("solo")
+            others = set(coppice.strays()) - {coppice.supervisor()["pid"]}
+            return set(pids) == others and all(
+                processes.environment(pid).get("EDITION") == str(edition) for pid in pids)
+
+        until(at_rest)
+
+    assert load.failures == []
+    assert coppice.supervisor()["daemon_restarts"] == KILLS
+    assert [coppice.pool(name)["wanted"] for name in ("web", "solo")] == [size, 1]
+    assert [coppice.pool(name)["crashes"] for name in ("web", "solo")] == [0, 0]
+    recycles = coppice.pool("web")["recycles"] + coppice.pool("solo")["recycles"]
+    assert recycles >= KILLS / 10
+    coppice.stop()
+    assert overlaps(coppice.lines("lives")) == ({"web": 1 + SURGE, "solo": 1}, set())
+    rotated = sorted(coppice.folder.glob("all.log.*"), key=lambda path: -int(path.suffix[1:]))
+    output = "".join(path.read_text() for path in rotated) + coppice.read("all.log")
+    assert miscounted(output) == []
+    print(f"{KILLS} kills, {recycles} recycles, {edition} reloads, {len(load.replies)} requests, "
+          f"{output.count(chr(10))} lines")
