@@ -33,6 +33,7 @@ struct LoadContext {
   // The names in a folder, sorted. None if there is no such folder.
   std::function<Result<std::vector<std::string>>(const std::string& folder)> list;
   std::function<bool(const std::string& name)> is_system_call;
+  std::function<bool(const SandboxSpec&)> forbids_exec = [](const SandboxSpec&) { return false; };
 };
 
 // The file at this absolute path, with the conf.d/ and profiles/ beside it. An error has

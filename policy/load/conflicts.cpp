@@ -67,6 +67,11 @@ void check_pool_name(const PoolDraft& draft, Loader& loader) {
 void check_pool_conflicts(const PoolDraft& draft, Loader& loader) {
   check_memory_limits(draft, loader);
   const PoolSpec& spec = draft.spec;
+  if (loader.context.forbids_exec(spec.launch.sandbox)) {
+    loader.refuse(draft.place_of("sandbox.deny"),
+                  "sandbox.deny: this covers execve, so no command could start; take it out, or "
+                  "add execve to sandbox.allow");
+  }
   const auto warn = [&](std::string_view key, std::string_view message) {
     loader.report(Severity::warning, draft.place_of(key),
                   fmt::format("{}: in pool {}, {}", key, spec.name, message));

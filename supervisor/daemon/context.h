@@ -1,6 +1,8 @@
 // What every part of the daemon may use.
 #pragma once
 
+#include <algorithm>
+
 #include "supervisor/core/queries.h"
 #include "supervisor/daemon/mission.h"
 #include "supervisor/daemon/notes.h"

@@ -99,6 +99,9 @@ void Daemon::turn() {
     core_.mark_saved();
     for (const Callback& next : std::exchange(inbox_.after_saving, {})) next();
     for (core::Report& report : std::exchange(inbox_.reports, {})) announce(std::move(report));
+    for (const core::Report& report : std::exchange(inbox_.confidences, {})) {
+      logbook_.write(report, wire::event_line(report, std::chrono::system_clock::now()));
+    }
     for (core::Effect& effect : effects) {
       std::visit(Overloaded{[&](core::Report& report) { announce(std::move(report)); },
                             [&](core::Reply& reply) { control_.reply(reply); },

@@ -10,6 +10,8 @@ namespace coppice::daemon {
 struct Inbox {
   std::vector<core::Event> events;
   std::vector<core::Report> reports;
+  // For our own log alone. Events are shown to those who may see no value of an environment.
+  std::vector<core::Report> confidences;
   // A message is only peeked at until its consequences are saved, so that a crash cannot lose it.
   std::vector<Callback> after_saving;
 
@@ -20,7 +22,9 @@ struct Inbox {
                        .pool = std::move(pool),
                        .troubling = true});
   }
-  bool empty() const { return events.empty() && reports.empty() && after_saving.empty(); }
+  bool empty() const {
+    return events.empty() && reports.empty() && confidences.empty() && after_saving.empty();
+  }
 };
 
 }  // namespace coppice::daemon

@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include "supervisor/daemon/background.h"
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
 
@@ -18,6 +19,14 @@ struct Handle {
   };
   Callback callback;
   Instant due = never;
+  std::uint64_t last_turn = 0;
+};
+
+struct Loop::Parts {
+  uv_loop_t loop{};
+  uv_async_t bell{};
+  Background background{[this] { uv_async_send(&bell); }};
+  std::uint64_t turn = 1;
 };
 
 namespace {
@@ -35,6 +44,17 @@ void call_back(Raw* raw, Ignored... /*details*/) {
   handle.callback();
 }
 
+Loop::Parts& parts_of(const uv_loop_t* loop) { return *static_cast<Loop::Parts*>(loop->data); }
+
+// With over 1023 descriptors ready, libuv polls again within one turn. Those who only peek at a
+// message until the turn ends would take it twice, and then discard the next one unread.
+void call_back_once_a_turn(uv_poll_t* poll, int status, int /*events*/) {
+  const std::uint64_t turn = parts_of(poll->loop).turn;
+  if (std::exchange(static_cast<Handle*>(poll->data)->last_turn, turn) != turn || status < 0) {
+    call_back(poll);
+  }
+}
+
 }  // namespace
 
 void HandleCloser::operator()(Handle* handle) const {
@@ -47,15 +67,21 @@ void HandleCloser::operator()(Handle* handle) const {
 
 Result<Loop> Loop::open() {
   Loop loop;
-  loop.loop_ = std::make_shared<uv_loop_t>();
-  const int code = uv_loop_init(loop.raw());
+  loop.parts_ = std::make_shared<Parts>();
+  const auto deliver = [](uv_async_t* bell) { parts_of(bell->loop).background.deliver(); };
+  int code = uv_loop_init(loop.raw());
+  if (code == 0) code = uv_async_init(loop.raw(), &loop.parts_->bell, deliver);
   if (code != 0) return os::failure_from(-code, "cannot make an event loop");
+  loop.raw()->data = loop.parts_.get();
   return loop;
 }
+
+uv_loop_s* Loop::raw() const { return &parts_->loop; }
 
 void Loop::run(Callback before_sleeping) {
   const OwnedHandle handle = make_handle([&] {
     before_sleeping();
+    ++parts_->turn;
     uv_update_time(raw());
   });
   uv_prepare_init(raw(), &handle->prepare);
@@ -64,18 +90,7 @@ void Loop::run(Callback before_sleeping) {
 }
 
 void Loop::queue(Callback work, Callback done) {
-  struct Job {
-    uv_work_t request;
-    Callback work;
-    Callback done;
-  };
-  auto* job = new Job{{}, std::move(work), std::move(done)};
-  job->request.data = job;
-  uv_queue_work(
-      raw(), &job->request, [](uv_work_t* request) { static_cast<Job*>(request->data)->work(); },
-      [](uv_work_t* request, int /*cancelled*/) {
-        std::unique_ptr<Job> { static_cast<Job*>(request->data) } -> done();
-      });
+  parts_->background.add({std::move(work), std::move(done)});
 }
 
 Timer::Timer(Loop& loop, Callback callback) : handle_{make_handle(std::move(callback))} {
@@ -122,7 +137,8 @@ void Watch::wait_for(For what) {
   if (what == For::nothing) {
     uv_poll_stop(&handle_->poll);
   } else {
-    uv_poll_start(&handle_->poll, what == For::reading ? UV_READABLE : UV_WRITABLE, call_back);
+    uv_poll_start(&handle_->poll, what == For::reading ? UV_READABLE : UV_WRITABLE,
+                  call_back_once_a_turn);
   }
 }
 

@@ -26,12 +26,13 @@ class Loop {
           [done = std::move(done), result]() mutable { done(std::move(*result)); });
   }
 
-  uv_loop_s* raw() const { return loop_.get(); }
+  uv_loop_s* raw() const;
+  struct Parts;
 
  private:
   void queue(Callback work, Callback done);
 
-  std::shared_ptr<uv_loop_s> loop_;
+  std::shared_ptr<Parts> parts_;
 };
 
 struct Handle;
@@ -61,7 +62,8 @@ class Chore {
   OwnedHandle handle_;
 };
 
-// Must be destroyed before its descriptor is closed. An error calls back once, and stops it.
+// Must be destroyed before its descriptor is closed. It calls back at most once between two calls
+// of `before_sleeping`. An error calls back once, and stops it.
 class Watch {
  public:
   enum class For { nothing, reading, writing };

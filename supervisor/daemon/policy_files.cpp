@@ -14,7 +14,8 @@ LoadContext disk_context() {
           .built_in_profiles = built_in_profiles(),
           .read = os::read_trusted,
           .list = [](const std::string& folder) { return os::list_folder(folder); },
-          .is_system_call = os::is_system_call};
+          .is_system_call = os::is_system_call,
+          .forbids_exec = os::forbids_exec};
 }
 
 }  // namespace coppice::daemon

@@ -23,5 +23,7 @@ struct Sandbox {
 Result<Sandbox> compile_sandbox(const SandboxSpec& spec);
 // A call of any architecture, or a group such as "@mount".
 bool is_system_call(const std::string& name);
+// Whether its filter would keep any command from starting.
+bool forbids_exec(const SandboxSpec& spec);
 
 }  // namespace coppice::os

@@ -100,7 +100,8 @@ Result<> set_access(const Fd& folder, const std::string& path, const SocketFile&
   const Fd node = TRY(open_at(folder.get(), name_part(path), O_PATH | O_NOFOLLOW));
   struct stat status{};
   if (::fstat(node.get(), &status) != 0 || !S_ISSOCK(status.st_mode) || status.st_nlink != 1) {
-    return fail(Fault::denied, "{} was replaced as it was made; use a folder of your own", path);
+    return fail(Fault::denied, "{} has been replaced; use a folder that only Coppice can write",
+                path);
   }
   const uid_t owner = file.owner.value_or(status.st_uid);
   const gid_t group = file.group.value_or(status.st_gid);
@@ -148,6 +149,10 @@ Result<Fd> listen_on(const Address& address, const SocketFile& file) {
 
 Result<Fd> bind_datagram(const Address& address, const SocketFile& file) {
   return bound_socket(address, SOCK_DGRAM | SOCK_NONBLOCK, file);
+}
+
+Result<> set_socket_file(const std::string& path, const SocketFile& file) {
+  return set_access(TRY(open_safely(AT_FDCWD, folder_part(path) + "/.", O_PATH, 0)), path, file);
 }
 
 void remove_socket_file(const Address& address) {

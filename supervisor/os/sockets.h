@@ -24,6 +24,8 @@ struct SocketFile {
 Result<Fd> listen_on(const Address& address, const SocketFile& file);
 // A non-blocking Unix datagram socket that receives its senders' credentials.
 Result<Fd> bind_datagram(const Address& address, const SocketFile& file);
+// Fails unless a socket is there.
+Result<> set_socket_file(const std::string& path, const SocketFile& file);
 // Does nothing unless the address is a path and a socket is there.
 void remove_socket_file(const Address& address);
 

@@ -22,6 +22,13 @@ std::optional<Duration> microseconds_in(std::string_view text) {
   return count ? std::optional{Duration{*count}} : std::nullopt;
 }
 
+// A long one is cut between characters, of which UTF-8 gives each up to four bytes.
+std::string status_in(std::string_view text) {
+  std::size_t end = std::min(text.size(), longest_status);
+  while (end < text.size() && end + 3 > longest_status && (text[end] & 0xc0) == 0x80) --end;
+  return printable(text.substr(0, end));
+}
+
 }  // namespace
 
 Notification parse_notification(std::string_view datagram) {
@@ -35,7 +42,7 @@ Notification parse_notification(std::string_view datagram) {
     if (key == "READY" && value == "1") message.ready = true;
     if (key == "WATCHDOG" && value == "1") message.alive = true;
     if (key == "WATCHDOG" && value == "trigger") message.hung = true;
-    if (key == "STATUS") message.status = printable(value.substr(0, longest_status));
+    if (key == "STATUS") message.status = status_in(value);
     if (key == "EXTEND_TIMEOUT_USEC") message.extension = microseconds_in(value);
     if (key == "WATCHDOG_USEC") message.watchdog = microseconds_in(value);
     if (key == "MAINPID") {

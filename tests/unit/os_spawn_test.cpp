@@ -130,7 +130,8 @@ TEST_CASE("a failed start names the step, the cause and the fix") {
     CHECK_SAYS(ran.error, words);
     CHECK(ran.exit.status() == status);
   };
-  fails({.command = {"nonesuch"}, .env = {{"PATH", "/bin"}}}, 127, "not found in /bin; install");
+  fails({.command = {"nonesuch"}, .env = {{"PATH", "/bin"}}}, 127,
+        "not found in its PATH; install");
   fails({.command = {scratch / "absent"}}, 127, "absent: No such file");
   fails({.command = {scratch.file("plain", "#!/bin/sh\n")}}, 126, "chmod +x");
   fails({.command = {scratch.path()}}, 126, "Permission denied");

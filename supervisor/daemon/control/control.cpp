@@ -1,7 +1,5 @@
 #include "supervisor/daemon/control/control.h"
 
-#include <sys/stat.h>
-
 #include "supervisor/daemon/hooks/capture.h"
 #include "supervisor/daemon/workers/signals.h"
 #include "supervisor/os/sockets.h"
@@ -54,7 +52,14 @@ Result<> Control::listen(const std::string& path) {
 
 void Control::set_access(const Access& access) {
   access_ = access;
-  ::fchmodat(AT_FDCWD, path_.c_str(), access.socket_mode(), AT_SYMLINK_NOFOLLOW);
+  if (!server_) return;
+  context_.notes.set("", "access", os::set_socket_file(path_, {access.socket_mode()}));
+  for (const auto& [client, target] : event_followers_) {
+    if (!access_.may_control(server_->socket_of(client))) server_->cut_off(client);
+  }
+  for (const auto& [client, target] : log_followers_) {
+    if (access_.may_control(server_->socket_of(client)) != true) server_->cut_off(client);
+  }
 }
 
 void Control::serve(ClientId client, const std::string& line) {

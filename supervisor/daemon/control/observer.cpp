@@ -57,12 +57,6 @@ Result<Json> Observer::look(const wire::Request& request) {
         {"recycle", "recycle_failed", "would_recycle", "exit", "start_failed", "oom", "hold"}));
     return explanation;
   }
-  if (request.command == Command::events) {
-    const std::vector<std::string> lines = journal_.latest(target, request.limit);
-    // The journal remembers pools that are gone.
-    if (lines.empty() && !target.pool.empty()) TRY(find_target(context_.state, target));
-    return Json{{"events", events_json(lines)}};
-  }
   const Pool& pool = *TRY(find_target(context_.state, target));
   Json lines = Json::array();
   // A master's workers all print through its own pipe.
@@ -74,7 +68,14 @@ Result<Json> Observer::look(const wire::Request& request) {
 }
 
 Result<std::string> Observer::reply_to(const wire::Request& request) {
-  return wire::reply_line(TRY(look(request)));
+  if (request.command != wire::Request::Command::events)
+    return wire::reply_line(TRY(look(request)));
+  const std::vector<std::string> lines = journal_.latest(request.target, request.limit);
+  // The journal remembers pools that are gone.
+  if (lines.empty() && !request.target.pool.empty())
+    TRY(find_target(context_.state, request.target));
+  // They are JSON already, and to rebuild thousands would hold up the loop.
+  return R"({"ok":true,"result":{"events":[)" + join(lines, ",") + "]}}\n";
 }
 
 std::string log_line(const logs::Line& line) { return wire::to_line(log_json(line)); }

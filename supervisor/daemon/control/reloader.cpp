@@ -38,6 +38,28 @@ std::string summary_of(const ReloadPlan& plan) {
   return plan.changed ? "the policy is reloaded" : "the policy is reloaded, and has not changed";
 }
 
+std::optional<std::string_view> place_in(std::string_view line) {
+  for (auto end = line.find(": "); end != std::string_view::npos; end = line.find(": ", end + 1)) {
+    const std::size_t last = line.find_last_not_of("0123456789:", end);
+    if (std::ranges::count(line.substr(last + 1, end - last), ':') == 3) return line.substr(0, end);
+  }
+  return std::nullopt;
+}
+
+// What follows "FILE:LINE:COLUMN: " may quote a secret, so only our own log gets that.
+void report_refusal(Inbox& inbox, const Error& error) {
+  const std::vector<std::string_view> lines = split(error.message, '\n');
+  std::string cause{lines.front()};
+  if (const std::optional<std::string_view> place = place_in(lines.front())) {
+    cause = fmt::format("there is an error at {}; see `coppice check`", *place);
+    for (const std::string_view line : lines) {
+      inbox.confidences.push_back(
+          {.event = "warning", .message = std::string{line}, .troubling = true});
+    }
+  }
+  inbox.warn("", "the reload is refused, and nothing has changed: " + cause);
+}
+
 }  // namespace
 
 void Reloader::reload(Order order) {
@@ -67,14 +89,10 @@ void Reloader::read_files() {
     const Order& order = orders_.front();
     Result<ReloadPlan> plan = std::move(candidate).and_then(
         [&](Candidate&& each) { return consider(std::move(each), order); });
-    if (!order.dry_run) {
-      context_.inbox.reports.push_back(
-          {.event = plan ? "reload" : "warning",
-           .message = plan ? summary_of(*plan)
-                           : "the reload is refused, and nothing has changed: " +
-                                 std::string{split(plan.error().message, '\n').front()},
-           .troubling = !plan});
+    if (!order.dry_run && plan) {
+      context_.inbox.reports.push_back({.event = "reload", .message = summary_of(*plan)});
     }
+    if (!order.dry_run && !plan) report_refusal(context_.inbox, plan.error());
     order.planned(std::move(plan));
     // The next one is planned against the state that this one leads to.
     context_.inbox.after_saving.emplace_back([this] {

@@ -1,6 +1,7 @@
 #include "supervisor/daemon/control/server.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "supervisor/wire/request.h"
@@ -10,6 +11,18 @@ namespace {
 
 constexpr std::size_t most_clients = 256;
 constexpr std::size_t most_streamed = mib;  // and not yet read
+constexpr std::size_t most_unread_in_all = 32 * mib;
+
+// Clients may not take the descriptors that a recycle needs. The lowest free number is always used
+// first, so one that is open near the limit shows that few are left.
+std::size_t places_for_clients() {
+  constexpr int reserve = 64;
+  constexpr std::size_t fewest = 8;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const bool tight = ::fcntl(static_cast<int>(files.rlim_cur) - reserve, F_GETFD) >= 0;
+  return tight ? fewest : std::clamp<std::size_t>(files.rlim_cur / 8, fewest, most_clients);
+}
 
 bool has_closed(int socket) {
   pollfd watched{socket, 0};
@@ -34,12 +47,16 @@ Server::Server(Loop& loop, int listener, Protocol protocol)
       protocol_{std::move(protocol)},
       watch_{loop, listener, [this] { accept(); }},
       resume_{loop, [this] { watch_.wait_for(Watch::For::reading); }},
-      chore_{loop, [this] { serve_queue(); }} {}
+      chore_{loop, [this] { serve_queues(); }},
+      rest_{loop, [this] {
+              resting_ = false;
+              chore_.set_pending(true);
+            }} {}
 
 void Server::accept() {
   os::Fd socket{::accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
   if (!socket) {
-    if (errno == EAGAIN) return;
+    if (errno == EAGAIN || errno == ECONNABORTED) return;
     // Out of descriptors. The client waits in the backlog, and must not wake us meanwhile.
     make_room(true, 0);
     watch_.wait_for(Watch::For::nothing);
@@ -47,7 +64,7 @@ void Server::accept() {
   }
   const Result<bool> privileged = protocol_.admit(socket.get());
   const Result<> room = privileged.and_then(
-      [&](bool is) { return make_room(is, is ? most_clients : most_clients / 2); });
+      [&](bool is) { return make_room(is, places_for_clients() / (is ? 1 : 2)); });
   if (!room) {
     std::string refusal = protocol_.refusal(room.error());
     send_some(socket.get(), refusal);
@@ -62,18 +79,26 @@ void Server::accept() {
   attend(id);
 }
 
-// One that has closed gives way first, and then the one that has been silent longest.
+// One that has closed gives way first, and then the one that has been silent longest. One that
+// awaits an answer gives way only to a newcomer of higher rank.
 Result<> Server::make_room(bool privileged, std::size_t places) {
   if (clients_.size() < places) return {};
-  std::optional<std::pair<Instant, ClientId>> idlest;
+  std::optional<std::tuple<bool, Instant, ClientId>> idlest;
   for (const auto& [id, client] : clients_) {
     const bool closed = has_closed(client.socket.get());
-    if (!closed && (client.busy || (client.privileged && !privileged))) continue;
-    const std::pair candidate{closed ? Instant{} : client.heard, id};
+    const bool stays = client.privileged == privileged ? client.busy : client.privileged;
+    if (stays && !closed) continue;
+    const std::tuple candidate{client.busy && !closed, closed ? Instant{} : client.heard, id};
     idlest = std::min(idlest.value_or(candidate), candidate);
   }
-  if (!idlest) return fail("there are already {} clients; try again", clients_.size());
-  drop(idlest->second);
+  Failure crowded = fail("there are already {} clients; try again", clients_.size());
+  if (!idlest) return crowded;
+  const ClientId id = std::get<ClientId>(*idlest);
+  const Client& client = clients_.at(id);
+  if (client.output.empty() && !client.most_unread && !client.dismissed) {
+    answer(id, protocol_.refusal(crowded.value()));
+  }
+  drop(id);
   return {};
 }
 
@@ -101,8 +126,8 @@ void Server::review(ClientId id, Client& client) {
   const bool has_request = full || client.input.find('\n') != std::string::npos;
   if (has_request && !client.busy && !client.dismissed && client.output.empty()) {
     client.busy = true;
-    queue_.push_back(id);
-    chore_.set_pending(true);
+    (client.privileged ? privileged_queue_ : queue_).push_back(id);
+    chore_.set_pending(!resting_);
   }
   // A socket with nothing to send is writable at once, which brings it back to be dropped.
   const bool finished = client.dismissed || (client.hung_up && !client.busy);
@@ -112,26 +137,35 @@ void Server::review(ClientId id, Client& client) {
                                                            : Watch::For::nothing);
 }
 
-void Server::serve_queue() {
-  for (const Instant pause_at = os::now() + time_slice; !queue_.empty() && os::now() < pause_at;) {
-    const ClientId id = queue_.front();
-    queue_.pop_front();
-    if (!clients_.contains(id)) continue;
-    Client& client = clients_.at(id);
-    const std::size_t end = client.input.find('\n');
-    if (end > wire::longest_request) {
-      dismiss(id, protocol_.refusal({fmt::format("the request is longer than {}; shorten it",
-                                                 format_bytes(wire::longest_request)),
-                                     Fault::invalid}));
-      continue;
+void Server::serve_queues() {
+  const Instant began = os::now();
+  chore_.set_pending(false);
+  while (!privileged_queue_.empty() || !queue_.empty()) {
+    // One answer can take many slices, and each step of a recycle needs a turn of the loop.
+    if (const Duration spent = os::now() - began; spent > time_slice) {
+      resting_ = true;
+      chore_.set_pending(false);
+      return rest_.set_in(spent);
     }
-    const std::string line = client.input.substr(0, end);
-    client.input.erase(0, end + 1);
-    client.heard = os::now();
-    review(id, client);
-    protocol_.serve(id, line);
+    std::deque<ClientId>& queue = privileged_queue_.empty() ? queue_ : privileged_queue_;
+    const auto next = clients_.find(queue.front());
+    queue.pop_front();
+    if (next != clients_.end()) serve_one(next->first, next->second);
   }
-  chore_.set_pending(!queue_.empty());
+}
+
+void Server::serve_one(ClientId id, Client& client) {
+  const std::size_t end = client.input.find('\n');
+  if (end > wire::longest_request) {
+    return dismiss(id, protocol_.refusal({fmt::format("the request is longer than {}; shorten it",
+                                                      format_bytes(wire::longest_request)),
+                                          Fault::invalid}));
+  }
+  const std::string line = client.input.substr(0, end);
+  client.input.erase(0, end + 1);
+  client.heard = os::now();
+  review(id, client);
+  protocol_.serve(id, line);
 }
 
 void Server::answer(ClientId id, std::string text) {
@@ -141,19 +175,40 @@ void Server::answer(ClientId id, std::string text) {
   client.busy = false;
   send_some(client.socket.get(), client.output);
   review(id, client);
+  if (!client.output.empty()) limit_unread(id);
 }
 
 void Server::stream(ClientId id, std::string_view text) {
-  if (!clients_.contains(id)) return;
+  if (!clients_.contains(id) || clients_.at(id).dismissed) return;
   Client& client = clients_.at(id);
-  if (client.output.size() > most_streamed && client.streaming) {
-    ::shutdown(client.socket.get(), SHUT_RDWR);
-    client.output.clear();
-    client.dismissed = true;
-  }
-  client.streaming = true;
-  if (!client.dismissed) client.output += text;
+  if (client.most_unread && client.output.size() > *client.most_unread) return cut_off(id);
+  client.output += text;
   review(id, client);
+  if (client.most_unread) return;
+  client.most_unread = text.size() + most_streamed;
+  limit_unread(id);
+}
+
+// Those that asked longest ago are cut off first.
+void Server::limit_unread(ClientId spared) {
+  std::size_t unread = 0;
+  std::set<std::pair<Instant, ClientId>> laggards;
+  for (const auto& [id, client] : clients_) {
+    unread += client.output.size();
+    if (id != spared && !client.output.empty()) laggards.emplace(client.heard, id);
+  }
+  for (const auto& [heard, id] : laggards) {
+    if (unread <= most_unread_in_all) return;
+    unread -= clients_.at(id).output.size();
+    cut_off(id);
+  }
+}
+
+// It is dropped on a later turn, since the caller may be going through a list that names it.
+void Server::cut_off(ClientId id) {
+  if (!clients_.contains(id)) return;
+  ::shutdown(clients_.at(id).socket.get(), SHUT_RDWR);
+  dismiss(id, "");
 }
 
 void Server::dismiss(ClientId id, std::string text) {

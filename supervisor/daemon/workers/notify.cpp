@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <cstring>
 
@@ -20,8 +19,14 @@ constexpr std::string_view notify_file_prefix = "notify-";
 // Beyond this a sender blocks, or its messages are dropped by the kernel.
 constexpr int messages_a_period = 50;
 constexpr Duration allowance_period = 100ms;
+constexpr int longest_queue = 512;  // net.unix.max_dgram_qlen, as systemd sets it
 
 std::string notify_name(WorkerId worker) { return fmt::format("notify {}", worker); }
+
+// The worker's time of birth keeps the name from being guessed and taken first.
+Address abstract_address_of(const Worker& worker) {
+  return {.path = fmt::format("@coppice-{}-{}", worker.id, worker.born.time_since_epoch().count())};
+}
 
 bool anyone_may_reach(std::string folder) {
   for (struct stat status{}; folder != "/"; folder = folder_of(folder)) {
@@ -76,25 +81,19 @@ std::string NotifySockets::path_of(WorkerId worker) const {
   return fmt::format("{}/{}{}", context_.settings().state_dir, notify_file_prefix, worker);
 }
 
-// Some clients know only paths, so an abstract name is the second choice. The worker's time of
-// birth keeps that from being guessed and taken first.
-Address NotifySockets::address_of(const Worker& worker, const os::Account& account) const {
-  const std::string path = path_of(worker.id);
-  const bool usable = context_.state_folder >= 0 && path.size() < sizeof sockaddr_un::sun_path &&
-                      (account.uid == ::geteuid() || anyone_may_reach(folder_of(path)));
-  if (usable) return {.path = path};
-  return {.path = fmt::format("@coppice-{}-{}", worker.id, worker.born.time_since_epoch().count())};
+Result<> NotifySockets::bind(const Worker& worker, const os::Account& account,
+                             const Address& address) {
+  // Root's master may speak after it has changed its user. Credentials decide who is heard, but
+  // whoever can write can fill the queue.
+  const auto file = account.uid == 0 ? os::SocketFile{0666} : os::SocketFile{0600, account.uid};
+  os::remove_socket_file(address);
+  context_.descriptors.keep(notify_name(worker.id), TRY(os::bind_datagram(address, file)));
+  return {};
 }
 
-Result<Address> NotifySockets::listen(const Worker& worker, const os::Account& account) {
+void NotifySockets::listen(const Worker& worker, const os::Account& account) {
   const WorkerId id = worker.id;
-  const Address address = address_of(worker, account);
-  int socket = context_.descriptors.find(notify_name(id));
-  if (socket < 0) {
-    os::remove_socket_file(address);
-    // A master may speak after it has changed its user. Credentials decide who is heard.
-    socket = context_.descriptors.keep(notify_name(id), TRY(os::bind_datagram(address, {0666})));
-  }
+  const int socket = context_.descriptors.find(notify_name(id));
   const auto refill = [this, id] {
     listeners_.at(id).allowance = messages_a_period;
     listeners_.at(id).watch.wait_for(Watch::For::reading);
@@ -108,14 +107,23 @@ Result<Address> NotifySockets::listen(const Worker& worker, const os::Account& a
                     .allowance = messages_a_period};
   if (listener.watchdog) listener.bite.set_in(*listener.watchdog);
   listeners_.emplace(id, std::move(listener));
-  return address;
 }
 
 Result<> NotifySockets::provide(const Worker& worker, const os::Account& account,
                                 os::SpawnPlan& plan) {
   const LaunchSpec& launch = worker.launched_as->launch;
   if (!launch.notify_socket) return {};
-  plan.env["NOTIFY_SOCKET"] = TRY(listen(worker, account)).path;
+  // Some clients know only paths. A full disk, though, is no reason not to start.
+  Address address{.path = path_of(worker.id)};
+  const bool reachable = context_.state_folder >= 0 &&
+                         (account.uid == ::geteuid() || anyone_may_reach(folder_of(address.path)));
+  if (!reachable || !bind(worker, account, address)) {
+    if (reachable) os::remove_socket_file(address);
+    address = abstract_address_of(worker);
+    TRY(bind(worker, account, address));
+  }
+  listen(worker, account);
+  plan.env["NOTIFY_SOCKET"] = address.path;
   if (launch.watchdog) {
     plan.env["WATCHDOG_USEC"] = std::to_string(launch.watchdog->count());
     plan.pid_variables.emplace_back("WATCHDOG_PID");
@@ -124,9 +132,13 @@ Result<> NotifySockets::provide(const Worker& worker, const os::Account& account
 }
 
 Result<> NotifySockets::resume(const Worker& worker, const os::Account& account) {
-  if (worker.role != Role::forked && worker.launched_as->launch.notify_socket) {
-    TRY(listen(worker, account));
+  if (worker.role == Role::forked || !worker.launched_as->launch.notify_socket) return {};
+  if (context_.descriptors.find(notify_name(worker.id)) < 0) {
+    const Address file{.path = path_of(worker.id)};
+    const bool had_file = context_.state_folder >= 0 && ::access(file.path.c_str(), F_OK) == 0;
+    TRY(bind(worker, account, had_file ? file : abstract_address_of(worker)));
   }
+  listen(worker, account);
   return {};
 }
 
@@ -155,6 +167,7 @@ void NotifySockets::receive(WorkerId id) {
     if (listeners_.contains(id)) ::recv(listeners_.at(id).socket, nullptr, 0, MSG_DONTWAIT);
   });
   listener.refill.hasten(os::now() + allowance_period);
+  if (listener.late_messages) ++*listener.late_messages;
   if (--listener.allowance == 0) listener.watch.wait_for(Watch::For::nothing);
   const Worker& worker = *context_.worker(id);
   if (speaks_for(context_, worker, listener.uid, datagram->sender)) {
@@ -176,6 +189,7 @@ void NotifySockets::act_on(const wire::Notification& message, const Worker& work
   if (message.hung) inbox.post(core::Unhealthy{worker.id, "has triggered its own watchdog"});
   if (message.watchdog) listener.watchdog = message.watchdog > 0s ? message.watchdog : std::nullopt;
   if (message.alive || message.watchdog) {
+    listener.late_messages.reset();
     listener.bite.set(listener.watchdog ? os::now() + *listener.watchdog : never);
   }
 
@@ -193,8 +207,11 @@ void NotifySockets::bite(WorkerId id) {
   const Instant now = os::now();
   const Instant earliest = std::min(worker.ready, now) + *listener.watchdog;
   listener.bite.set(now < earliest ? earliest : now + *listener.watchdog);
-  // If a message is waiting, it was we who were slow.
-  if (now < earliest || ::recv(listener.socket, nullptr, 0, MSG_PEEK | MSG_DONTWAIT) == 0) return;
+  if (now < earliest) return;
+  // It may be we who were slow, so what is queued is read first. A flood cannot put that off.
+  if (!listener.late_messages) listener.late_messages = 0;
+  const bool queued = ::recv(listener.socket, nullptr, 0, MSG_PEEK | MSG_DONTWAIT) == 0;
+  if (queued && listener.late_messages <= longest_queue) return;
   context_.inbox.post(core::Unhealthy{
       id, fmt::format("has not fed its watchdog for {}", format_duration(*listener.watchdog))});
 }

@@ -30,10 +30,11 @@ class NotifySockets {
     Timer bite;
     Timer refill;
     int allowance;
+    std::optional<int> late_messages;  // read since the watchdog ran out
   };
 
-  Result<Address> listen(const Worker& worker, const os::Account& account);
-  Address address_of(const Worker& worker, const os::Account& account) const;
+  Result<> bind(const Worker& worker, const os::Account& account, const Address& address);
+  void listen(const Worker& worker, const os::Account& account);
   std::string path_of(WorkerId worker) const;
   void receive(WorkerId id);
   void act_on(const wire::Notification& message, const Worker& worker, Listener& listener);

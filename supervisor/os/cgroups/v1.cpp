@@ -31,6 +31,10 @@ class CgroupsV1 final : public Cgroups {
   Result<> open(const CgroupRequest& request, const OwnCgroups& own) {
     memory_ = TRY(attach(request, own, "memory"));
     memory_->write("", "memory.use_hierarchy", "1");  // not the default before Linux 5.11
+    // Inherited from a container with --oom-kill-disable, where a full worker would hang for good.
+    if (find_amount(memory_->read("", "memory.oom_control"), "oom_kill_disable") > 0) {
+      memory_->write("", "memory.oom_control", "0");
+    }
     counts_swap_ = memory_->has("", "memory.memsw.limit_in_bytes");
     const auto optional_tree = [&](std::string_view controller, std::string_view loss) -> Tree* {
       const auto tree = attach(request, own, controller);

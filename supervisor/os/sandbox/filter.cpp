@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "supervisor/os/files.h"
+#include "supervisor/os/sandbox.h"
 #include "supervisor/os/sandbox/calls.h"
 
 namespace coppice::os {
@@ -151,12 +152,18 @@ class FilterBuilder {
 
 }  // namespace
 
+bool forbids_exec(const SandboxSpec& spec) {
+  if (spec.deny.empty() || spec.on_deny == SandboxSpec::OnDeny::audit) return false;
+  // No set denies it, and a set is slow to expand.
+  return rulings_for({.allow = spec.allow, .deny = spec.deny})["execve"] == Ruling::deny;
+}
+
 Result<std::vector<sock_filter>> compile_filter(const SandboxSpec& spec) {
   Rulings rulings = rulings_for(spec);
   const auto denies = [&](const std::string& call) {
     return rulings.contains(call) && rulings[call] == Ruling::deny;
   };
-  if (denies("execve") && spec.on_deny != SandboxSpec::OnDeny::audit) {
+  if (forbids_exec(spec)) {
     return fail(Fault::invalid,
                 "sandbox.deny covers execve, so no command could start; add it to sandbox.allow");
   }

@@ -93,8 +93,8 @@ Error explain(const SetupReport& report) {
   if (report.stage == Stage::exec && report.code == ENOENT) {
     error.message = fmt::format("{}: {}", attempt, missing_interpreter(detail));
   } else if (report.stage == Stage::find_command && !detail.empty()) {
-    error.message = fmt::format("{}: command not found in {}; install it, or give its full path",
-                                attempt, printable(detail));
+    // The PATH is not shown: this reaches clients that may see no value of the environment.
+    error.message = attempt + ": command not found in its PATH; install it, or give its full path";
   } else if (!remedy.empty()) {
     error.message += fmt::format("; {}", remedy);
   }

@@ -1,0 +1,30 @@
+"""Acting as other users. Their numbers are made up, and belong to no account."""
+
+import contextlib
+import os
+
+ALICE, BOB, STRANGER = 47101, 47102, 47103
+OPERATORS, WATCHERS = 47201, 47202
+
+
+@contextlib.contextmanager
+def acting_as(uid, gid=None, groups=()):
+    """A connection made meanwhile keeps these credentials afterwards."""
+    before = os.geteuid(), os.getegid(), os.getgroups()
+    os.setgroups(groups)
+    os.setegid(gid or uid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(before[0])
+        os.setegid(before[1])
+        os.setgroups(before[2])
+
+
+def folder_for(coppice, uid, name="theirs"):
+    """One that this user can write."""
+    folder = coppice.folder / name
+    folder.mkdir()
+    os.chown(folder, uid, uid)
+    return folder
