@@ -17,7 +17,7 @@ class Crew {
        std::function<void(const logs::Line&)> on_followed);
 
   // Watches the workers that the snapshot names. `lost` is what an earlier keeper held.
-  void resume(const Descriptors::Table& lost, bool new_supervisor = false);
+  void resume(const Descriptors::Table& lost, bool new_supervisor);
 
   void perform(const core::Spawn& effect);
   void perform(const core::Release& effect);

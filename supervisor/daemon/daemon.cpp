@@ -64,10 +64,11 @@ Result<> Daemon::run() {
 
 void Daemon::take_over() {
   wire::Snapshot& snapshot = inherited_.snapshot;
-  const std::set<WorkerId> running = find_running(snapshot.state);
+  const std::set<WorkerId> running = find_running(snapshot.state, context_.link);
   core_.reconcile(std::move(snapshot.state), running, os::now());
   const core::State& state = core_.state();
   inherited_.settings = {};
+  const bool new_supervisor = inherited_.policy.has_value();
   if (auto fresh = std::exchange(inherited_.policy, std::nullopt)) {
     snapshot.belongings.policies[state.policy + 1] = std::move(fresh->sources);
     core_.step(core::PolicyApplied{fresh->policy}, os::now());
@@ -75,7 +76,8 @@ void Daemon::take_over() {
     inbox_.warn("", "the daemon was started again, and carries on with the same workers");
   }
   if (state.shutting_down) inbox_.post(core::ShutdownAsked{});
-  crew_.resume(std::exchange(inherited_.lost, {}));
+  crew_.resume(std::exchange(inherited_.lost, {}), new_supervisor);
+  reloader_.resume();
   answer_upgrade(context_);
 }
 
@@ -157,6 +159,8 @@ void Daemon::upgrade(ClientId client) {
                          defer_upgrade_reply(context_, control_.detach(client));
                          turn();
                          store_.rewrite();  // with every history, up to this moment
+                         context_.pump.hold();
+                         context_.pump.flush(2s);
                          leave(keeper::upgrade_order);
                        });
 }

@@ -166,6 +166,12 @@ void remove_socket_file(const Address& address) {
   }
 }
 
+Result<> set_socket_mode(const Address& address, mode_t mode) {
+  if (!is_socket_path(address)) return {};
+  const Fd folder = TRY(open_safely(AT_FDCWD, folder_part(address.path) + "/.", O_PATH, 0));
+  return set_access(folder, address.path, {mode});
+}
+
 Result<Fd> start_connecting(const Address& address) {
   const Endpoint endpoint = TRY(endpoint_of(address));
   Fd socket = TRY(new_socket(endpoint, SOCK_STREAM | SOCK_NONBLOCK));

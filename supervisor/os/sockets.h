@@ -28,6 +28,8 @@ Result<Fd> bind_datagram(const Address& address, const SocketFile& file);
 Result<> set_socket_file(const std::string& path, const SocketFile& file);
 // Does nothing unless the address is a path and a socket is there.
 void remove_socket_file(const Address& address);
+// Does nothing unless the address is a path.
+Result<> set_socket_mode(const Address& address, mode_t mode);
 
 // A non-blocking stream socket, which is writable once the attempt has an outcome.
 Result<Fd> start_connecting(const Address& address);

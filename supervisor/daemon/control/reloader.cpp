@@ -70,7 +70,20 @@ void Reloader::reload(Order order) {
   if (orders_.size() == 1) read_files();
 }
 
+// Should it be the reload that kills the daemon, it must not do so for ever.
 void Reloader::reload_unasked() {
+  constexpr int most_tries = 3;
+  parts_.belongings.reload_tries_left = most_tries;
+  begin_unasked();
+}
+
+void Reloader::resume() {
+  if (parts_.belongings.reload_tries_left <= 0) return;
+  --parts_.belongings.reload_tries_left;
+  begin_unasked();
+}
+
+void Reloader::begin_unasked() {
   // One that has not begun will see the files as they are now.
   if (orders_.size() > 1 && !orders_.back().dry_run) return;
   tell_manager(context_.link,
@@ -94,6 +107,7 @@ void Reloader::read_files() {
     }
     if (!order.dry_run && !plan) report_refusal(context_.inbox, plan.error());
     order.planned(std::move(plan));
+    if (orders_.size() == 1) parts_.belongings.reload_tries_left = 0;
     // The next one is planned against the state that this one leads to.
     context_.inbox.after_saving.emplace_back([this] {
       orders_.pop_front();
@@ -117,6 +131,7 @@ Result<ReloadPlan> Reloader::consider(Candidate candidate, const Order& order) {
 
   TRY(parts_.listeners.reserve(policy));
   TRY(parts_.apply_settings(policy.supervisor, candidate.access));
+  parts_.listeners.follow_modes(policy);
   parts_.accounts.forget_all();
   // Whether a worker fits under a lowered limit depends on its size now.
   for (const core::PoolChange& change : plan.changes) {

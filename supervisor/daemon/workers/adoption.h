@@ -7,7 +7,7 @@ namespace coppice::daemon {
 
 // Those that have got past exec, even if they have ended since. One that is on its way, either to
 // exec or from a gate that has closed, is given a moment to get there.
-std::set<WorkerId> find_running(const core::State& state, const keeper::Link& link = {});
+std::set<WorkerId> find_running(const core::State& state, const keeper::Link& link);
 
 // Whether its pid has passed to another process.
 bool has_lost_its_pid(const Worker& worker);

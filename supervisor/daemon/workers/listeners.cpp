@@ -72,6 +72,18 @@ bool Listeners::is_withheld(const PoolSpec& spec) const {
   });
 }
 
+void Listeners::follow_modes(const Policy& policy) const {
+  for (const auto& spec : policy.pools) {
+    const Pool* running = context_.pool(spec->name);
+    if (!running || running->spec->listen_mode == spec->listen_mode) continue;
+    for (const Address& address : spec->launch.listen) {
+      if (context_.descriptors.find(listener_name(address)) < 0) continue;
+      const Result<> set = os::set_socket_mode(address, spec->listen_mode.value_or(open_to_all));
+      if (!set) context_.inbox.warn(spec->name, set.error().message);
+    }
+  }
+}
+
 void Listeners::prune() {
   if (!std::exchange(released_, false) || context_.descriptors.names(listener_prefix).empty()) {
     return;
