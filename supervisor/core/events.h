@@ -44,6 +44,10 @@ struct Unhealthy {
   WorkerId worker;
   std::string message;
 };
+// It has passed a check since.
+struct Recovered {
+  WorkerId worker;
+};
 struct HookEnded {
   WorkerId worker;
 };
@@ -74,8 +78,8 @@ struct Disowned {
 };
 
 using WorkerEvent = std::variant<Spawned, Launched, LaunchFailed, BecameReady, AskedForTime,
-                                 SetStatus, Succeeded, Sampled, Unhealthy, HookEnded, Signalled,
-                                 OomKilled, Exited, Emptied, ForkFound, Disowned>;
+                                 SetStatus, Succeeded, Sampled, Unhealthy, Recovered, HookEnded,
+                                 Signalled, OomKilled, Exited, Emptied, ForkFound, Disowned>;
 
 struct PoolSampled {
   std::string pool;

@@ -80,4 +80,10 @@ void handle(const Turn& turn, Worker& worker, const Unhealthy& event) {
   turn.edit(worker).order = Cause{Reason::health, event.message};
 }
 
+// An outage of what they all depend on fails every worker's checks. Those that are still waiting
+// their turn when it ends need not be replaced.
+void handle(const Turn& turn, Worker& worker, const Recovered& /*event*/) {
+  if (worker.order && worker.order->reason == Reason::health) turn.edit(worker).order.reset();
+}
+
 }  // namespace coppice::core

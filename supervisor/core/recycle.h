@@ -19,5 +19,6 @@ void end_recycle(const Turn& turn, Pool& pool, Slot& slot);
 
 void handle(const Turn& turn, Worker& worker, const HookEnded& event);
 void handle(const Turn& turn, Worker& worker, const Unhealthy& event);
+void handle(const Turn& turn, Worker& worker, const Recovered& event);
 
 }  // namespace coppice::core

@@ -36,12 +36,12 @@ def test_the_whole_tree_counts_with_shared_memory_and_each_page_once(coppice):
 @pytest.mark.contract
 def test_page_cache_does_not_count(coppice):
     with tempfile.TemporaryDirectory(dir=DISK) as folder:
-        coppice.run(web=pool(f"ready await go cache {folder}/file 30M append done 1",
-                             memory={"recycle_at": "6M"}))
+        coppice.run(web=pool(f"ready await go cache {folder}/file 10M append done 1",
+                             memory={"recycle_at": "2M"}))
         pids = coppice.ready("web")
         coppice.touch("go")
         coppice.lines("done")
-        stays(lambda: size_of(coppice, "web") < 6 * MIB)
+        stays(lambda: size_of(coppice, "web") < 2 * MIB)
         assert coppice.pids("web") == pids
 
 

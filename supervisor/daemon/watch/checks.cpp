@@ -85,6 +85,7 @@ void Checks::judge(WorkerId id, bool for_readiness, Result<> outcome) {
     return check.timer.set_in(outcome ? health.interval : pause);
   }
   check.timer.set_in(health.interval);
+  if (outcome && check.failures >= health.failures) context_.inbox.post(core::Recovered{id});
   check.failures = outcome ? 0 : check.failures + 1;
   if (check.failures < health.failures) return;
   context_.inbox.post(core::Unhealthy{id, fmt::format("has failed {} health checks in a row: {}",
