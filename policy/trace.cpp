@@ -136,6 +136,7 @@ Result<Layout> layout_of(std::string_view header, std::string_view first_row) {
 // A spreadsheet's errors start with # too, but end as no comment does: #DIV/0!, #NAME?, #N/A.
 bool is_comment(const Row& row) {
   const std::string_view cell = row.front();
+  if (cell.starts_with("```")) return true;  // copied from a page of Markdown
   return cell.starts_with('#') && !cell.ends_with('!') && !cell.ends_with('?') && cell != "#N/A";
 }
 
@@ -147,7 +148,7 @@ bool is_missing(std::string_view cell) {
 class TraceReader {
  public:
   Result<> read(std::string_view line);
-  std::vector<TracePoint> take_points() { return std::move(points_); }
+  Result<std::vector<TracePoint>> finish();
 
  private:
   Result<> read_row(const Row& row);
@@ -203,6 +204,16 @@ Result<> TraceReader::read_row(const Row& row) {
   return {};
 }
 
+Result<std::vector<TracePoint>> TraceReader::finish() {
+  if (points_.empty()) return fail("there are no samples; write rows of seconds,bytes");
+  // A spreadsheet's date is a count of days, about 46000 now. As seconds, its steps are tiny.
+  const bool like_a_date = first_time_->value > 36'000s && first_time_->value < 73'000s;
+  if (like_a_date && points_.back().at < 5ms * (std::ssize(points_) - 1)) {
+    return fail("the times look like a spreadsheet's days; write seconds or ISO timestamps");
+  }
+  return std::move(points_);
+}
+
 }  // namespace
 
 Result<std::vector<TracePoint>> parse_trace(std::string_view text, std::string_view file_name) {
@@ -221,10 +232,8 @@ Result<std::vector<TracePoint>> parse_trace(std::string_view text, std::string_v
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
   }
-  std::vector<TracePoint> points = reader.take_points();
-  if (points.empty()) {
-    return fail(Fault::invalid, "{}:1: there are no samples; write rows of seconds,bytes", name);
-  }
+  Result<std::vector<TracePoint>> points = reader.finish();
+  if (!points) return fail(Fault::invalid, "{}:1: {}", name, points.error().message);
   return points;
 }
 

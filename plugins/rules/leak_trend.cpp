@@ -133,9 +133,13 @@ std::string describe_leak(const Subject& subject, const Verdict& verdict, Instan
   if (verdict.finding == Finding::undecided || trend.shape == Trend::Shape::unknown) {
     return describe_wait(subject, now);
   }
-  return fmt::format("shows no leak: its floor went from {} to {} in the last {}{}",
-                     format_bytes(trend.first_floor), format_bytes(trend.last_floor),
-                     in_words(now - trend.since), why_no_leak(trend.shape));
+  const std::string first = format_bytes(trend.first_floor);
+  const std::string last = format_bytes(trend.last_floor);
+  const std::string lately = in_words(now - trend.since);
+  if (first == last)
+    return fmt::format("shows no leak: its floor has been {} for {}", last, lately);
+  return fmt::format("shows no leak: its floor went from {} to {} in the last {}{}", first, last,
+                     lately, why_no_leak(trend.shape));
 }
 
 }  // namespace

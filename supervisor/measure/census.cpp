@@ -17,6 +17,17 @@ Bytes share_of(int pid) {
   return resident.anonymous + resident.shared + resident.swapped;
 }
 
+// Commands that differ only in a pid, a time or a temporary name are one command.
+std::string without_long_numbers(std::string command) {
+  constexpr const char* digits = "0123456789";
+  for (std::size_t at = 0; (at = command.find_first_of(digits, at)) != std::string::npos;) {
+    const std::size_t length = std::min(command.find_first_not_of(digits, at), command.size()) - at;
+    if (length >= 4) command.replace(at, length, "*");
+    at += length >= 4 ? 1 : length;
+  }
+  return command;
+}
+
 }  // namespace
 
 Bytes memory_held_by(std::span<const int> pids) {
@@ -31,7 +42,9 @@ std::vector<Holder> holders_among(std::span<const int> pids, int first_pid) {
     const std::string command = excerpt(os::read_title(pid).value_or(""));
     if (command.empty()) continue;  // it is exiting
     const bool first = pid == first_pid;
-    Holder& holder = by_command.try_emplace({command, first}, Holder{command, first}).first->second;
+    const std::string pattern = without_long_numbers(command);
+    Holder& holder = by_command.try_emplace({pattern, first}, Holder{command, first}).first->second;
+    if (holder.command != command) holder.command = pattern;
     ++holder.processes;
     holder.memory += share_of(pid);
   }

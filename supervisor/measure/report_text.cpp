@@ -16,12 +16,20 @@ std::string count_processes(int count) {
   return fmt::format("{} {}", count, count == 1 ? "process" : "processes");
 }
 
+// A command's last word often tells it from the rest, so a long one loses its middle.
+std::string abridged(std::string_view command) {
+  if (command.size() <= summary_width) return std::string{command};
+  std::size_t resumes = command.size() - summary_width / 3;
+  while ((command[resumes] & 0xC0) == 0x80) --resumes;  // not within a character
+  return excerpt(command, summary_width * 2 / 3).append(command.substr(resumes));
+}
+
 std::string summarise_holders(const Census& census) {
   if (census.holders.empty()) return "";
   std::string text = fmt::format("Held at {} by\n", format_moment(census.at));
   const auto row = [&](const Holder& holder) {
     text += fmt::format("  {:>9}  {:<14} {}\n", format_bytes(holder.memory), describe(holder),
-                        excerpt(holder.command, summary_width));
+                        abridged(holder.command));
   };
   const std::span holders{census.holders};
   const std::size_t shown = std::min(holders.size(), summary_rows);

@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import signal
@@ -16,7 +17,7 @@ from html.parser import HTMLParser
 from subprocess import PIPE, STDOUT
 
 import pytest
-from harness import COPPICE, MIB, PATIENCE, SOURCE, processes, until, worker
+from harness import COPPICE, MIB, PATIENCE, SOURCE, WORKER, processes, until, worker
 
 
 class Measure:
@@ -66,6 +67,14 @@ def test_the_peak_is_of_the_whole_tree_with_shared_pages_counted_once(measure, c
         (True, 1), (False, 3)}
     assert report["suggested_ceiling_bytes"] > report["peak_memory_bytes"] * 1.25
     assert "Peak memory" in coppice.read("stderr")
+
+
+def test_commands_that_differ_only_in_a_long_number_are_one_holder(measure):
+    step = f"{WORKER} allocate 5M sleep 100 say {'-' * 60} job-$n/step-7"
+    measure(shell(f"for n in 1001 1002 1003; do {step} & done; exec {WORKER} leak 20M 99M"),
+            "--memory-max", "60M", expect=137)
+    assert re.search(r"3 processes .*test-worker.*\.\.\..* job-\*/step-7$",
+                     measure.coppice.read("stderr"), re.M)
 
 
 @pytest.mark.contract

@@ -11,6 +11,13 @@
 namespace coppice::curves {
 namespace {
 
+// Unoptimised, the rule is ten times slower. The bounds hold for the first seeds as for all.
+#ifdef __OPTIMIZE__
+constexpr int seeds = 100;
+#else
+constexpr int seeds = 10;
+#endif
+
 struct Family {
   std::string_view name;
   Curve (*make)(Dice& dice, double rate);
@@ -26,7 +33,7 @@ struct Tally {
 
 Tally tally(const Family& family) {
   Tally counts;
-  for (unsigned seed = 0; seed < 100; ++seed) {
+  for (unsigned seed = 0; seed < seeds; ++seed) {
     Dice dice{seed};
     const double base = dice.between(30, 200);
     const double rate = std::exp2(dice.between(5, 9)) / 1024;  // 32 to 512 KiB a second
@@ -71,7 +78,7 @@ TEST_CASE("families that leak are flagged" * doctest::test_suite("leak-scores"))
   for (const Family& family : families) {
     const Tally counts = tally(family);
     INFO(family.name, ": at the end ", counts.at_end, ", flapped ", counts.flapped);
-    CHECK(100 - counts.at_end <= family.wrong_at_end);
+    CHECK(seeds - counts.at_end <= family.wrong_at_end);
     CHECK(counts.flapped <= family.wavered);
   }
 }

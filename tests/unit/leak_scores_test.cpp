@@ -75,9 +75,10 @@ TEST_CASE("every tuning trace gets the right verdict" * doctest::test_suite("lea
   check_scores("tuning", 22, 0, 0, 0.1);
 }
 
-TEST_CASE("the held-out traces score no worse than the manual says" *
+TEST_CASE("the other traces score no worse than the manual says" *
           doctest::test_suite("leak-scores")) {
-  check_scores("held-out", 29, 0, 2, 0.1);
+  check_scores("scripted", 29, 0, 2, 0.1);
+  check_scores("drawn", 36, 3, 3, 0.25);
 }
 
 }  // namespace

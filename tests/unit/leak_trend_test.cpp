@@ -112,8 +112,7 @@ TEST_CASE("there is no verdict until a window has passed since the warm-up") {
   CHECK(watch.words() == "has been watched for 9 minutes of the 10 minutes that a verdict needs");
   watch.run_until(13min, level(50));
   CHECK(watch.verdict.finding == Finding::healthy);
-  CHECK(watch.words() ==
-        "shows no leak: its floor went from 50 MiB to 50 MiB in the last 10 minutes");
+  CHECK(watch.words() == "shows no leak: its floor has been 50 MiB for 10 minutes");
 }
 
 TEST_CASE("a leak that starts late is dated and measured from its start") {

@@ -10,7 +10,7 @@ namespace coppice::cli::top {
 namespace {
 
 // One pool, whose worker in slot i holds mebibytes[i].
-Json pool_of_sizes(const std::vector<int>& mebibytes) {
+Json pool_of_sizes(const std::vector<int>& mebibytes, std::string_view name = "web") {
   std::string workers;
   for (std::size_t slot = 0; slot < mebibytes.size(); ++slot) {
     workers += fmt::format(
@@ -20,8 +20,8 @@ Json pool_of_sizes(const std::vector<int>& mebibytes) {
         slot == 0 ? "" : ",", slot, mebibytes[slot] << 20);
   }
   return Json::parse(fmt::format(
-      R"({{"pools": [{{"name": "web", "state": "running", "limits": {{"max": 419430400}}, "workers": [{}]}}]}})",
-      workers));
+      R"({{"pools": [{{"name": "{}", "state": "running", "limits": {{"max": 419430400}}, "workers": [{}]}}]}})",
+      name, workers));
 }
 
 Model showing_sizes(const std::vector<int>& mebibytes) {
@@ -81,11 +81,19 @@ TEST_CASE("top shows all that matters of the last of 1000 workers in 80 columns"
   type_keys(model, "G");
   const view::Look look{.unicode = true, .columns = 80, .rows = 24};
   const std::string text = view::paint(screen(model, look), look);
-  CHECK(
-      text.find("> web:999  draining  300 MiB  ■■■■■·  75%       ▁▅█  +41 MiB/h   25m  50%  30%") !=
-      text.npos);
+  CHECK(text.find("> web:999  draining  300 MiB  ■■■■·  75%      ▁▅█  +41 MiB/h   25m  50%  30%") !=
+        text.npos);
   CHECK(text.find("1001/1001") != text.npos);
   CHECK(text.find('\x1b') == text.npos);
+}
+
+TEST_CASE("top shortens a long name before it drops a leak's history") {
+  Model model;
+  show_status(model, pool_of_sizes({300}, "mail-delivery-queue"));
+  const view::Look look{.unicode = true, .columns = 84, .rows = 24};
+  const std::string text = view::paint(screen(model, look), look);
+  CHECK(text.find("mail~ueue:0") != text.npos);
+  CHECK(text.find("▁▅█") != text.npos);
 }
 
 TEST_CASE("top fits any window, on every page") {

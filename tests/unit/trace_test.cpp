@@ -13,6 +13,7 @@ TEST_CASE("every way of saving a trace gives the same points") {
   for (const std::string text : {
            "seconds,bytes\n0,1048576\n1.5,2097152\n",
            "0,1048576\n1.5,2097152",
+           "```csv\nseconds,bytes\n46024,1048576\n46025.5,2097152\n```\n",
            "\xEF\xBB\xBF\"seconds\";\"bytes\"\r\n0;1048576\r\n;\r\n\r\n1,5;2097152\r\n",
            "seconds\tbytes\r0\t1048576\r1.5\t2097152\r",
            "  0   1048576\n  1.5 2097152\n",
@@ -46,6 +47,7 @@ TEST_CASE("a trace that cannot be read is refused with its line and the cause") 
       {"2026-02-30T03:04:05Z,5\n", "t.csv:1: \"2026-02-30T03:04:05Z\" is not a time"},
       {"01/02/2026 03:04,5\n", "t.csv:1: \"01/02/2026 03:04\" is not a time"},
       {"1767323045000,5\n", "t.csv:1: \"1767323045000\" is too large a time"},
+      {"date,bytes\n46024.125,5\n46024.1251157,6\n", "t.csv:1: the times look like a spreadsheet"},
       {"time (ms),bytes\n0,5\n", "t.csv:2: the header gives times in another unit"},
       {"time;MiB\n0;1,234\n", "t.csv:2: \"1,234\" could be a fraction or thousands"},
   };

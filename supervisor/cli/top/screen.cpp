@@ -22,7 +22,16 @@ constexpr int fixed_rows = 4;  // the title, the headings, the selection's remar
 
 int event_rows(const Look& look) { return look.rows < 16 ? 0 : std::min(look.rows / 5, 8); }
 
-Row entry_row(const Entry& entry, const Look& look) {
+// The columns of a leak leave a narrow window less room for names.
+std::size_t longest_name(const Model& model, const Look& look) {
+  if (look.columns >= roomy_columns) return 40;
+  const auto leaks = [](const Entry& entry) {
+    return entry.worker["growth_bytes_per_second"].number() > 0;
+  };
+  return std::ranges::any_of(model.entries, leaks) ? 11 : 24;
+}
+
+Row entry_row(const Entry& entry, std::size_t longest, const Look& look) {
   const bool roomy = look.columns >= roomy_columns;
   const Json& subject = entry.worker ? entry.worker : entry.pool;
   const Json limit = entry.worker ? worker_limit(entry.pool) : pool_limit(entry.pool);
@@ -32,16 +41,15 @@ Row entry_row(const Entry& entry, const Look& look) {
   for (const Json& bytes : subject["trend"].items()) trend.push_back(bytes.number().value_or(0));
 
   // The end of a long name is what tells its slots apart.
-  const std::size_t longest = roomy ? 40 : 16;
   std::string name = entry.target;
   if (name.size() > longest) name.replace(longest / 2 - 1, name.size() - longest + 1, "~");
   return {entry.worker ? Line{" " + name} : Line{name, Ink::bold},
           word_cell(subject["state"]),
           count_cell(entry.worker ? subject["pid"] : subject["master_pid"]),
           bytes_cell(subject["memory_bytes"]),
-          share ? bar(*share, roomy ? 12 : 6, look) + blank(5 - percent.width()) + percent : Line{},
+          share ? bar(*share, roomy ? 12 : 5, look) + blank(5 - percent.width()) + percent : Line{},
           share ? bytes_cell(limit) : Line{},
-          sparkline(trend, roomy ? 20 : 8, look),
+          sparkline(trend, roomy ? 20 : 7, look),
           rate_cell(subject["growth_bytes_per_second"]),
           time_cell(subject["seconds_to_limit"]),
           cores_cell(subject["cpu_cores"]),
@@ -71,7 +79,8 @@ Line selection_remark(const Model& model) {
   for (const Json& note : entry.worker ? std::vector<Json>{} : entry.pool["notes"].items()) {
     remark += "; " + Line{note.text(), Ink::warning};
   }
-  return Line{entry.target, Ink::bold} + "  " + remark;
+  const bool names_itself = entry.worker["reason"].text().starts_with(entry.target + ' ');
+  return names_itself ? remark : Line{entry.target, Ink::bold} + "  " + remark;
 }
 
 Lines list_body(Model& model, const Look& look) {
@@ -149,11 +158,12 @@ Lines entry_table(const Model& model, const Look& look) {
   constexpr Align right = Align::right;
   std::vector<Row> rows;
   rows.reserve(model.entries.size());
-  for (const Entry& entry : model.entries) rows.push_back(entry_row(entry, look));
+  const std::size_t longest = longest_name(model, look);
+  for (const Entry& entry : model.entries) rows.push_back(entry_row(entry, longest, look));
   // clang-format off
-  return table({{"NAME"}, {"STATE"}, {"PID", right, 7}, {"MEMORY", right}, {"USE", left, 1},
-                {"LIMIT", right, 6}, {"HISTORY", left, 5}, {"GROWTH", right, 3}, {"LEFT", right, 2},
-                {"CPU", right, 1}, {"THR", right, 4}, {"UPTIME", right, 8}},
+  return table({{"NAME"}, {"STATE"}, {"PID", right, 8}, {"MEMORY", right}, {"USE", left, 1},
+                {"LIMIT", right, 7}, {"HISTORY", left, 6}, {"GROWTH", right, 4}, {"LEFT", right, 2},
+                {"CPU", right, 3}, {"THR", right, 5}, {"UPTIME", right, 9}},
                rows, look.columns);
   // clang-format on
 }

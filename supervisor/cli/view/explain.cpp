@@ -22,12 +22,18 @@ Line worker_heading(const Json& worker) {
 
 Line padded(const Line& line, int width) { return line + blank(width - line.width()) + " "; }
 
+// Under a worker's heading, its name need not open every sentence.
+std::string without_name(const std::string& message, const Json& worker) {
+  const std::string name = target_name(worker["pool"], worker["slot"]) + ' ';
+  return message.starts_with(name) ? message.substr(name.size()) : message;
+}
+
 Lines worker_section(const Json& worker, const Look& look) {
   Lines lines{worker_heading(worker)};
   for (const Json& rule : worker["rules"].items()) {
     const Line label = "  " + padded(rule["rule"].text(), 7);
     const Line verdict = word_cell(rule["verdict"]);
-    const std::string message = rule["message"].text();
+    const std::string message = without_name(rule["message"].text(), worker);
     append(lines, message.empty() ? Lines{label + verdict}
                                   : hanging(label + padded(verdict, 10), message, look.columns));
   }
