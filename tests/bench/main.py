@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import signal
 import sys
 from statistics import median
 
@@ -61,6 +62,7 @@ def main():
         if not any(job.name.startswith(start) for job in JOBS):
             parser.error(f"there is no job {start}; see --help")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     outcomes = []
