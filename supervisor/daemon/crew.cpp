@@ -143,8 +143,7 @@ void Crew::notice(core::Report& report) {
   if (index >= pool->slots.size()) return;
   for (const Worker* worker : pool->slots[index].workers) {
     if (!worker->process || worker->process->pid != report.pid) continue;
-    // Its size when fresh tells a leak from a limit that is too low.
-    if (report.event == "ready") sampler.refresh(*worker);
+    if (report.event == "ready") sampler.note_ready(*worker);
     if (report.event == "start_failed" && !checks_.complaint(worker->id).empty()) {
       report.message += ". Its last probe failed: " + checks_.complaint(worker->id);
     }

@@ -67,39 +67,39 @@ def test_weights_divide_a_core(coppice):
 
 @pytest.mark.contract
 def test_a_runaway_is_recycled_and_one_under_warn_above_is_only_reported(coppice):
-    steps = "ready take {pool} fork [ spin ]"
-    coppice.run(told=pool(steps, cpu={"warn_above": "3%", "sustain": "1s"}),
-                ended=pool(steps, cpu={"recycle_above": "3%", "sustain": "1s"}),
-                idle=pool(steps, cpu={"recycle_above": "3%", "sustain": "2s"}))
-    before = {name: coppice.ready(name) for name in ("told", "ended", "idle")}
+    steps = "ready if {pool} [ take {pool} fork [ spin ] ]"
     coppice.touch("told")
     coppice.touch("ended")
+    coppice.run(told=pool(steps, cpu={"warn_above": "3%", "sustain": "1s"}),
+                ended=pool(steps, cpu={"recycle_above": "3%", "sustain": "1s"}),
+                idle=pool(cpu={"recycle_above": "3%", "sustain": "1s"}))
     assert "above 3%" in coppice.event("warning", pool="told", reason="cpu")["message"]
-    assert coppice.event("recycle", pool="ended")["reason"] == "cpu"
-    coppice.ready("ended", without=before["ended"])
-    assert [coppice.pids(name) for name in ("told", "idle")] == [before["told"], before["idle"]]
+    coppice.ready("ended", without=[coppice.event("recycle", reason="cpu")["pid"]])
+    assert [each["pool"] for each in coppice.events("recycle")] == ["ended"]
     assert len(coppice.events("warning", reason="cpu")) == 1
 
 
 @pytest.mark.cgroups
 @pytest.mark.parametrize("limit", ["max", "pool_max"])
 def test_time_spent_throttled_counts_as_demand(coppice, limit):
-    coppice.run(web=pool("ready take go-{slot} spin", workers=2,
+    coppice.touch("hot-1")
+    coppice.run(web=pool("ready if hot-{slot} [ take go spin ]", workers=2,
                          cpu={limit: "5%", "recycle_above": "50%", "sustain": "500ms"}))
     idle, runaway = coppice.ready("web")
-    coppice.touch("go-1")
+    coppice.touch("go")
     event = coppice.event("recycle")
     assert (event["pid"], event["reason"]) == (runaway, "cpu") and "wants" in event["message"]
     assert coppice.ready("web", without=[runaway])[0] == idle
 
 
 def test_cpu_that_a_start_takes_is_no_runaway(coppice):
-    coppice.run(web=pool("thread [ spin ] await go ready",
-                         cpu={"max": "20%", "recycle_above": "3%", "sustain": "500ms"}))
-    until(lambda: (coppice.reaches("web", "starting")["cpu_cores"] or 0) > 0.03)
-    stays(lambda: coppice.events("recycle") == [], 1)
+    coppice.run(web=pool("fork [ append spinner $$ spin ] await go ready",
+                         cpu={"recycle_above": "5%", "sustain": "100ms"}))
+    until(lambda: (coppice.reaches("web", "starting")["cpu_cores"] or 0) > 0.05)
+    processes.kill(int(coppice.lines("spinner")[0]))
     coppice.touch("go")
-    assert coppice.event("recycle")["reason"] == "cpu"
+    pids = coppice.ready("web")
+    stays(lambda: coppice.pids("web") == pids and coppice.events("recycle") == [], 1)
 
 
 def test_gomaxprocs_follows_the_budget_unless_it_is_set(coppice):

@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
-from harness import Load, free_address, pool, processes, stays, until
+from harness import GUEST, Load, free_address, pool, processes, stays, until
 
-QUICK = {"interval": "100ms", "timeout": "1s", "failures": 2}
+QUICK = {"interval": "100ms", "timeout": "3s" if GUEST else "1s", "failures": 2}
 
-# It answers 500 once the file `sick` names it.
+# It answers 500 once there is a file sick-PID.
 SERVER = """
-import http.server, os, sys
+import http.server, os, socket
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
@@ -19,14 +19,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(500 if sick else 204)
         self.end_headers()
 
-host, port = sys.argv[1].split(":")
-http.server.socketserver.TCPServer.allow_reuse_address = True
-http.server.socketserver.TCPServer((host, int(port)), Handler).serve_forever()
+listener = socket.socket(fileno=3)
+while True:
+    connection, peer = listener.accept()
+    with connection:
+        Handler(connection, peer, None)
 """
 
 
-@pytest.mark.contract
-@pytest.mark.parametrize("kind", ["http", "tcp"])
+@pytest.mark.parametrize("kind", [pytest.param("http", marks=pytest.mark.cgroups), "tcp"])
 def test_of_workers_that_share_a_port_only_the_hung_one_is_recycled(coppice, kind):
     address = free_address()
     target = f"http://{address}/" if kind == "http" else address
@@ -51,15 +52,15 @@ def test_busy_workers_that_share_a_port_are_left_alone(coppice):
     assert load.failures == []
 
 
-def test_an_error_status_fails_an_http_check(coppice):
+def test_of_workers_that_share_a_port_the_one_that_answers_with_errors_is_recycled(coppice):
     address = free_address()
     url = f"http://{address}/health?deep=1"
-    coppice.run(web=pool(["/usr/bin/python3", "-c", SERVER, address],
-                         start={"ready": {"http": url}}, health={"http": url, **QUICK}))
-    [pid] = coppice.ready("web")
-    until(lambda: coppice.read("stdout").count('" 204') >= 3)
+    coppice.run(web=pool(["/usr/bin/python3", "-c", SERVER], workers=3, listen=[address],
+                         start={"ready": {"http": url}},
+                         health={"http": url, **QUICK, "timeout": "5s", "failures": 8}))
+    pid = coppice.ready("web")[1]
     coppice.touch(f"sick-{pid}")
-    assert "2 health checks in a row" in coppice.event("recycle", pid=pid)["message"]
+    assert "8 health checks in a row" in coppice.event("recycle", pid=pid)["message"]
     assert "500" in coppice.event("recycle")["message"]
     coppice.ready("web", without=[pid])
 
@@ -90,7 +91,7 @@ def test_only_failures_in_a_row_count(coppice):
 def test_a_check_that_hangs_is_killed_with_its_children_and_fails(coppice):
     check = pool("escape [ append checkers $$ ] append checkers $$")["command"]
     coppice.run(web=pool(health={"exec": check, **QUICK, "failures": 1}, restart="never"))
-    assert "1s" in coppice.event("recycle", reason="health")["message"]
+    assert QUICK["timeout"] in coppice.event("recycle", reason="health")["message"]
     checkers = [int(pid) for pid in coppice.lines("checkers", 2)[:2]]
     until(lambda: not any(map(processes.alive, checkers)))
 

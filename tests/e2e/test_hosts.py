@@ -14,14 +14,15 @@ NOBODY = 65534
 CALLS = ["clone3", "pidfd_open", "pidfd_send_signal", "pidfd_getfd", "close_range"]
 
 
-def does_its_job(coppice, **options):
-    """Starts a worker, recycles it for memory, kills its tree, and stops its successor's OOM."""
+def does_its_job(coppice):
+    """Recycles a worker for memory, and kills what it leaves. Returns its successor."""
     address = free_address()
     coppice.write(web=pool(
         "escape [ ignore-term append helpers $$ ] fork [ take grow allocate 12M ] "
         "fork [ take burst allocate 64M ] ready serve", listen=[address],
         memory={"recycle_at": "8M", "max": "32M"}, stop={"timeout": "200ms"}))
-    coppice.start(**options)
+    with open(__file__) as stray:
+        coppice.start(pass_fds=[stray.fileno()])
     [first] = coppice.ready("web")
     helper = int(coppice.lines("helpers")[0])
     assert sorted(processes.descriptors(first)) == [0, 1, 2, 3, 4], "with its own eventfd"
@@ -72,14 +73,15 @@ def test_each_worker_has_a_cgroup_under_its_pools_and_ours_is_left_as_it_was(cop
 
 
 @pytest.mark.contract
-@pytest.mark.parametrize("call", CALLS + ["all"])
-def test_it_works_without_a_newer_system_call(coppice, call):
-    # An old kernel answers ENOSYS, and a container's filter EPERM.
-    denied = dict.fromkeys(CALLS, errno.ENOSYS) if call == "all" else {call: errno.EPERM}
-    coppice.launcher = worker(" ".join(f"deny {each} {code}" for each, code in denied.items())
-                              + " exec")
-    with open(__file__) as stray:
-        does_its_job(coppice, pass_fds=[stray.fileno()])
+def test_it_works_on_a_kernel_that_has_none_of_the_newer_calls(coppice):
+    coppice.launcher = worker("".join(f"deny {call} {errno.ENOSYS} " for call in CALLS) + "exec")
+    does_its_job(coppice)
+
+
+@pytest.mark.parametrize("call", [pytest.param(CALLS[0], marks=pytest.mark.cgroups), *CALLS[1:]])
+def test_it_works_where_a_containers_filter_refuses_a_call(coppice, call):
+    coppice.launcher = worker(f"deny {call} {errno.EPERM} exec")
+    does_its_job(coppice)
 
 
 @pytest.mark.root
@@ -142,3 +144,18 @@ def test_a_stranger_in_its_cgroup_is_never_moved(coppice):
     if KERNEL_MODE == "v2":
         assert coppice.supervisor()["cgroups"] == "none"
         assert f"(pid {stranger.pid})" in coppice.notes("web")
+
+
+@pytest.mark.systemd
+def test_from_a_login_shell_it_moves_to_a_scope_of_its_own_and_the_shell_stays(coppice):
+    coppice.launcher = ["systemd-run", "--quiet", "--scope", "--slice=user.slice",
+                        "sh", "-c", '"$@"; exit', "sh"]
+    coppice.write(web=pool(memory={"max": "32M"}))
+    coppice.start()
+    folder = cgroups.folder_of(coppice.ready("web")[0])
+    assert (folder / "memory.max").read_text() == f"{32 << 20}\n"
+    assert "/user.slice/coppice-" in str(folder)
+    assert cgroups.folder_of(coppice.keeper.pid).name.startswith("run-")
+    coppice.ask("shutdown")
+    assert coppice.exit_status() == 0
+    assert not folder.parent.exists()

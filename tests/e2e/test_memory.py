@@ -37,7 +37,7 @@ def test_the_whole_tree_counts_with_shared_memory_and_each_page_once(coppice):
 def test_page_cache_does_not_count(coppice):
     with tempfile.TemporaryDirectory(dir=DISK) as folder:
         coppice.run(web=pool(f"ready await go cache {folder}/file 10M append done 1",
-                             memory={"recycle_at": "2M"}))
+                             memory={"recycle_at": "2M", "max": "8M"}))
         pids = coppice.ready("web")
         coppice.touch("go")
         coppice.lines("done")
@@ -149,6 +149,19 @@ def test_the_pools_hard_limit_takes_its_largest_worker(coppice):
     assert (event["pid"], event["limit_bytes"]) == (victim, 32 * MIB)
     assert "memory.pool_max" in event["message"]
     assert coppice.ready("web", without=[victim])[0] == sibling
+
+
+@pytest.mark.guest
+def test_when_the_host_runs_out_a_worker_goes_and_not_the_supervisor(coppice):
+    coppice.run(web=pool("ready take go allocate 512M"))
+    pids = coppice.ready("web")
+    for folder in coppice.nests[0].folders:
+        for limit in folder / "memory.max", folder / "memory.limit_in_bytes":
+            if limit.exists():
+                limit.write_text("96M")
+    coppice.touch("go")
+    assert "the host's own limit" in coppice.event("oom")["message"]
+    coppice.ready("web", without=pids)
 
 
 @pytest.mark.contract

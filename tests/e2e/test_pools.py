@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import PATIENCE, WORKER, pool, processes, stays
+from harness import PATIENCE, WORKER, free_address, pool, processes, stays, worker
 
 NOBODY = pwd.getpwnam("nobody")
 
@@ -86,6 +86,7 @@ def test_a_failed_start_says_which_step_failed_and_why(coppice):
     (coppice.folder / "dos").write_bytes(b"#!/bin/sh\r\n")
     (coppice.folder / "dos").chmod(0o755)
     coppice.touch("plain")
+    address = free_address()
     cases = {
         "missing": (pool(["no-such-program"]), "cannot find no-such-program: command not found"),
         "plain": (pool(["./plain"]), "chmod +x"),
@@ -93,8 +94,11 @@ def test_a_failed_start_says_which_step_failed_and_why(coppice):
         "folder": (pool(directory="absent"), "cannot enter the directory"),
         "user": (pool(user="no-such-user"), "no-such-user"),
         "limit": (pool(limits={"nofile": "unlimited"}), "cannot set limits.nofile"),
-        "socket": (pool(listen=["unix:plain"]), "plain"),
+        "file": (pool(listen=["unix:plain"]), "plain"),
+        "port": (pool(listen=[address]), "in use"),
     }
+    coppice.spawn(worker(f"bind {address} append bound 1"))
+    coppice.lines("bound")
     coppice.run(good=pool(), **{name: keys for name, (keys, _) in cases.items()})
     coppice.ready("good")
     for name, (_, words) in cases.items():
@@ -119,6 +123,15 @@ def test_a_crash_loop_backs_off_shows_as_that_and_never_gives_up(coppice):
     (coppice.folder / "outage").unlink()
     coppice.ready("web")
     assert coppice.pool("web")["state"] == "running"
+
+
+def test_a_worker_that_crashes_soon_after_it_is_ready_backs_off_too(coppice):
+    coppice.run(web=pool("ready take go crash"))
+    for nth in range(1, 5):
+        coppice.event("ready", nth=nth)
+        coppice.touch("go")
+    coppice.event("backoff", nth=3)
+    assert [each["delay_seconds"] for each in coppice.events("backoff")] == [0.1, 0.2, 0.4]
 
 
 def test_a_crash_after_a_good_run_restarts_at_once_and_alone(coppice):

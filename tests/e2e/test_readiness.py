@@ -41,10 +41,12 @@ def test_by_default_a_worker_is_ready_once_it_has_lived_a_second(coppice):
     assert coppice.pool("brief")["state"] == "degraded"
 
 
-@pytest.mark.contract
-@pytest.mark.parametrize("kind", ["http", "tcp"])
-def test_a_probe_that_the_old_worker_answers_is_not_readiness(coppice, kind):
-    address = free_address()
+@pytest.mark.parametrize("kind, family", [
+    pytest.param("http", "ipv4", marks=pytest.mark.cgroups), ("http", "ipv6"), ("tcp", "ipv4"),
+    ("tcp", "unix")])
+def test_a_probe_that_the_old_worker_answers_is_not_readiness(coppice, kind, family):
+    address = {"ipv4": free_address(), "ipv6": free_address("[::1]"),
+               "unix": f"{coppice.folder}/web.sock"}[family]
     coppice.run(web=pool("take go serve", listen=[address],
                          start={"ready": KINDS[kind][1](address)}))
     coppice.event("start")
@@ -67,6 +69,15 @@ def test_workers_on_one_port_each_prove_themselves_under_load(coppice):
         coppice.ask("recycle", "web")
     assert load.failures == []
     coppice.ready("web", without=old)
+
+
+def test_each_slot_may_be_probed_at_its_own_address(coppice):
+    address = free_address()[:-1] + "{slot}"
+    coppice.run(web=pool(f"await go-{{slot}} bind {address} serve", workers=2,
+                         start={"ready": {"http": f"http://{address}/"}}))
+    coppice.touch("go-1")
+    assert coppice.reaches("web", "ready")["slot"] == 1
+    stays(lambda: coppice.pool("web")["ready"] == 1, 0.2)
 
 
 def test_a_start_that_times_out_says_what_its_probe_found(coppice):

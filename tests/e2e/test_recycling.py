@@ -15,7 +15,7 @@ kept = []
 
 def app(environ, start_response):
     body = environ["wsgi.input"].read()
-    kept.append(b"x" * (1 << 20))
+    kept.append(b"x" * (len(body) << 18))
     start_response("200 OK", [("Content-Length", str(len(body)))])
     return [body]
 """
@@ -61,7 +61,8 @@ def test_gunicorn_goes_through_20_recycles_under_load_and_no_request_fails(coppi
     address = free_address()
     (coppice.folder / "leaky.py").write_text(LEAKING_APP)
     coppice.run(web=pool(["gunicorn", "--preload", "leaky:app"], workers=2, listen=[address],
-                         start={"ready": {"log": "Booting worker"}}, memory={"recycle_at": "40M"}))
+                         start={"ready": {"http": f"http://{address}/"}},
+                         memory={"recycle_at": "40M"}))
     coppice.ready("web")
     since = len(coppice.events()) - 1
     with ready_counts(coppice, "web") as counts, Load(address, clients=2) as load:

@@ -52,7 +52,8 @@ void Checks::probe(WorkerId id) {
   };
   check.deadline = std::min(check.deadline, os::now() + timeout);
   if (probe->kind != Probe::Kind::exec) {
-    check.knock = std::make_unique<Knock>(context_, worker, *probe, check.deadline, done);
+    // The last knock of a round has as long to be answered as the first.
+    check.knock = std::make_unique<Knock>(context_, worker, *probe, os::now() + timeout, done);
     return;
   }
   errands_.run({.spec = worker.launched_as,
@@ -71,9 +72,11 @@ void Checks::judge(WorkerId id, bool for_readiness, Result<> outcome) {
   check.knock.reset();
   check.complaint = outcome ? "" : outcome.error().message;
   if (!outcome && outcome.error().os_code == EAGAIN) {
-    if (!for_readiness && waits_for_work(context_, worker)) {
+    // One that failed its last check gets the benefit of the doubt only when time is up.
+    const bool time_is_up = os::now() >= check.deadline;
+    if (!for_readiness && (check.failures == 0 || time_is_up) && waits_for_work(context_, worker)) {
       outcome = {};
-    } else if (os::now() + 50ms < check.deadline) {
+    } else if (!time_is_up) {
       return check.timer.set_in(10ms);
     }
   }

@@ -55,6 +55,13 @@ void Sampler::refresh(const Worker& worker) {
   if (Gauge* gauge = find(worker.id).second) sample(worker, *gauge);
 }
 
+// Its size when fresh tells a leak from a limit that is too low. The CPU that its start took says
+// nothing of what it wants from now on.
+void Sampler::note_ready(const Worker& worker) {
+  if (Gauge* gauge = find(worker.id).second) gauge->cpu_read_at = {};
+  refresh(worker);
+}
+
 void Sampler::refresh(const Pool& pool) {
   for (const Worker* worker : workers_in(pool)) refresh(*worker);
   if (Gauge* gauge = find(pool.name).second) sample(pool, *gauge);

@@ -20,6 +20,7 @@ class Sampler {
   void refresh(const Worker& worker);
   void refresh(const Pool& pool);
   void refresh_soon(const Pool& pool);
+  void note_ready(const Worker& worker);
 
  private:
   struct Gauge {
