@@ -50,6 +50,17 @@ def test_a_worker_cannot_speak_for_another(coppice):
         == [(before, "starting", None)]
 
 
+def test_a_sender_that_has_just_ended_is_judged_by_its_parent(coppice):
+    coppice.run(web=pool(**WAITS))
+    address = address_of(coppice, "web")
+    with stalled(coppice):
+        sender = coppice.spawn([WORKER, "ready", "exit", 0],
+                               env={**coppice.environment, "NOTIFY_SOCKET": address})
+        until(lambda: processes.stat(sender.pid)[0] == "Z")
+    barrier(address)
+    assert coppice.workers("web")[0]["state"] == "starting"
+
+
 def test_a_worker_cannot_name_an_outsider_as_its_main_process(coppice):
     outsider = coppice.spawn([WORKER, "sleep", "1000"])
     coppice.run(web=pool(f"notify MAINPID={outsider.pid} ready"))

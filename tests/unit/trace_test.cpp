@@ -58,5 +58,13 @@ TEST_CASE("a trace that cannot be read is refused with its line and the cause") 
   }
 }
 
+#ifdef __OPTIMIZE__  // it would take a minute otherwise
+TEST_CASE("a trace may have two million rows") {
+  std::string text;
+  for (int row = 0; row <= 2'000'000; ++row) text += "0,1\n";
+  CHECK(parse_trace(text, "t.csv").error().message.starts_with("t.csv:2000001: a trace may have"));
+}
+#endif
+
 }  // namespace
 }  // namespace coppice

@@ -67,12 +67,16 @@ bool is_member(const Context& context, const Worker& worker, int pid) {
   return std::ranges::find(members, pid) != members.end();
 }
 
-// A helper such as systemd-notify may be gone by now. Then its user is all that is known of it.
+// A helper such as systemd-notify may have ended by now, and left its cgroup. Its parent is known
+// until it is reaped, and after that only its user.
 bool speaks_for(const Context& context, const Worker& worker, uid_t uid, const ucred& sender) {
   if (sender.pid <= 0) return false;
   if (is_member(context, worker, sender.pid)) return true;
   const auto stat = os::read_stat(sender.pid);
-  return (!stat || stat->dead()) && sender.uid == uid;
+  if (stat && !stat->dead()) return false;
+  if (stat && stat->parent != context.link.keeper_pid)
+    return is_member(context, worker, stat->parent);
+  return sender.uid == uid;
 }
 
 }  // namespace

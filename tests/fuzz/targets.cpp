@@ -1,0 +1,164 @@
+// A libFuzzer target for each of our parsers. FUZZ_TARGET names one, as its corpus folder does.
+// Beside crashes, each looks for an answer that its callers could not safely use.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+
+#include "policy/address.h"
+#include "policy/load/syntax.h"
+#include "policy/text.h"
+#include "policy/trace.h"
+#include "policy/values.h"
+#include "supervisor/os/kernel_text.h"
+#include "supervisor/wire/event.h"
+#include "supervisor/wire/json.h"
+#include "supervisor/wire/notify.h"
+#include "supervisor/wire/request.h"
+#include "supervisor/wire/snapshot.h"
+
+namespace coppice::fuzz {
+namespace {
+
+void require(bool holds, const char* promise) {
+  if (holds) return;
+  std::fprintf(stderr, "broken promise: %s\n", promise);
+  std::abort();
+}
+
+bool is_plain(std::string_view text) { return printable(text) == text; }
+
+template <class T>
+Result<T> checked(Result<T> result) {
+  require(result || (!result.error().message.empty() && is_plain(result.error().message)),
+          "a refusal is one printable line");
+  return result;
+}
+
+void values(std::string_view text) {
+  require(is_plain(printable(text)), "printable text stays as it is");
+  require(checked(parse_size(text)).value_or(0) >= 0, "a size is not negative");
+  require(checked(parse_duration(text)).value_or(0s) >= 0s, "a time is not negative");
+  require(checked(parse_cores(text, 8)).value_or(1) > 0, "a share of CPU is positive");
+  require(checked(parse_percent(text)).value_or(0) >= 0, "a percentage is not negative");
+  require(checked(parse_mode(text)).value_or(0) <= 0777, "a mode has nine bits");
+  require(std::abs(checked(parse_integer(text, -9, 9)).value_or(0)) <= 9, "a number is in range");
+  checked(parse_boolean(text));
+  checked(split_words(text));
+  if (const auto address = checked(parse_address(text, "/here"))) {
+    require(parse_address(address->text(), "/") == *address, "an address reads back");
+  }
+  if (const auto url = checked(parse_url(text))) {
+    require((url->host + url->path).find_first_of(" \r\n") == std::string::npos,
+            "a URL cannot add to its request");
+  }
+}
+
+// Apart from the other values, since the search for the name that was meant is slow.
+void names(std::string_view text) {
+  require(checked(parse_capability(text)).value_or(0) < 64, "a capability fits its mask");
+  if (const auto signal = checked(parse_signal(text))) {
+    require(parse_signal(format_signal(*signal)) == *signal, "a signal reads back");
+  }
+}
+
+// What comes before toml++, and the files that it does not read.
+void policy_text(std::string_view bytes) {
+  const load::Origin file{std::make_shared<const load::Source>(load::Source{"f", "/"}), 1, 1};
+  if (const auto text = checked(load::plain_text(bytes, file))) {
+    checked(load::screen_toml(*text, file));
+  }
+  for (const auto& [name, value] :
+       checked(load::parse_env_file(bytes, file)).value_or(Environment{})) {
+    require(name.find('=') == name.npos && (name + value).find('\0') == name.npos,
+            "a variable survives execve");
+  }
+}
+
+void request(std::string_view line) {
+  const Result<wire::Request> parsed = checked(wire::parse_request(line));
+  require(!parsed || (parsed->workers >= 0 && parsed->workers <= max_workers &&
+                      parsed->target.slot.value_or(0) >= 0),
+          "a request's numbers are in range");
+  const std::string reply = wire::message_line(parsed.map([](auto& it) { return it.target.pool; }));
+  require(reply.find('\n') == reply.size() - 1 && wire::Json::accept(reply),
+          "a reply is one line of JSON");
+}
+
+void notify(std::string_view datagram) {
+  const wire::Notification message = wire::parse_notification(datagram);
+  const std::string status = message.status.value_or("");
+  require(is_plain(status) && status.size() <= 4 * wire::longest_status, "a status is short text");
+  require(message.main_pid.value_or(1) > 0, "a pid names one process");
+  for (const auto& time : {message.extension, message.watchdog}) {
+    require(!time || (*time >= 0s && *time < 24h * 366), "a time can be added to another");
+  }
+}
+
+void snapshot(std::string_view text) {
+  const Result<wire::Snapshot> decoded = checked(wire::decode_snapshot(text));
+  if (!decoded) return;
+  require(decoded->generation != 0 || decoded->state.workers.empty() || decoded->damage.empty(),
+          "what could not be read names no worker");
+  for (const auto& [id, worker] : decoded->state.workers) {
+    const std::vector<History::Point> points = worker.history.points();
+    require(std::ranges::is_sorted(points, {}, &History::Point::at), "a history is in order");
+  }
+}
+
+void journal(std::string_view text) {
+  wire::version_of_journal(text);
+  std::vector<std::string> found;
+  wire::select_events(text, {}, {}, 4, found);
+  wire::select_events(text, {.pool = "web", .slot = 0}, {"exit"}, 8, found);
+  require(wire::Json::accept('[' + join(found, ",") + ']'), "events join up as a JSON list");
+}
+
+void kernel(std::string_view text) {
+  require(os::find_amount(text, "anon").value_or(0) >= 0, "an amount is not negative");
+  for (const int pid : os::parse_pids(text)) require(pid >= 0, "a pid is no process group");
+  if (const auto stat = os::parse_stat(text, 10ms)) require(stat->cpu >= 0s, "time is positive");
+  if (const auto share = os::parse_share(text)) {
+    require(share->unshared >= 0 && share->proportional >= 0, "a share is not negative");
+  }
+  os::parse_resident(text);
+  os::parse_title(text);
+  os::parse_blocked_call(text);
+  os::parse_soft_lock_limit(text);
+  os::parse_socket_link(text);
+  os::parse_tcp_table(text);
+  for (const char* controller : {"", "memory"}) {
+    const auto place = os::find_cgroup(text, text, controller);
+    require(!place || place->folder.starts_with(place->mount), "a cgroup is under its mount");
+  }
+}
+
+void trace(std::string_view text) {
+  const auto points = checked(parse_trace(text, "trace"));
+  if (!points) return;
+  require(!points->empty() && points->front().at == 0s, "a trace starts at 0");
+  require(std::ranges::is_sorted(*points, {}, &TracePoint::at), "a trace is in order");
+  for (const TracePoint& point : *points) require(point.memory >= 0, "a size is not negative");
+}
+
+auto chosen_target() {
+  const std::map<std::string_view, void (*)(std::string_view)> targets{
+      {"values", values},     {"policy-text", policy_text},
+      {"request", request},   {"notify", notify},
+      {"snapshot", snapshot}, {"journal", journal},
+      {"kernel", kernel},     {"trace", trace},
+      {"names", names}};
+  const char* name = std::getenv("FUZZ_TARGET");
+  require(name != nullptr && targets.contains(name), "FUZZ_TARGET names a target");
+  return targets.at(name);
+}
+
+}  // namespace
+}  // namespace coppice::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const auto target = coppice::fuzz::chosen_target();
+  target({data, size});
+  return 0;
+}
