@@ -13,12 +13,14 @@ target_compile_definitions(coppice_wire PUBLIC COPPICE_VERSION="${PROJECT_VERSIO
 add_executable(coppice main.cpp)
 target_link_libraries(coppice PRIVATE coppice_cli)
 
-# The same objects again, with the C library built in too.
 if(COPPICE_LINK STREQUAL lean)
+  target_link_options(coppice PRIVATE -static-libstdc++ -static-libgcc)
+
+  # The same objects again, with the C library built in too.
   add_executable(coppice-static EXCLUDE_FROM_ALL main.cpp static_accounts.cpp)
   target_link_libraries(coppice-static PRIVATE coppice_cli)
-  # CMake would add -pie, which asks for a dynamic loader.
-  set_target_properties(coppice-static PROPERTIES POSITION_INDEPENDENT_CODE "")
+  # Unset, or CMake would add -pie or -no-pie, and either asks for a dynamic loader.
+  set_property(TARGET coppice-static PROPERTY POSITION_INDEPENDENT_CODE)
   target_compile_options(coppice-static PRIVATE -fPIE)
   target_link_options(coppice-static PRIVATE -static-pie)
 endif()

@@ -9,7 +9,7 @@ install(FILES etc/man/coppice.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES etc/completions/bash/coppice DESTINATION ${share}/bash-completion/completions)
 install(FILES etc/completions/zsh/_coppice DESTINATION ${share}/zsh/site-functions)
 install(FILES etc/coppice.toml etc/coppice.schema.json DESTINATION ${share}/coppice)
-install(DIRECTORY plugins/hooks DESTINATION ${share}/coppice USE_SOURCE_PERMISSIONS OPTIONAL)
+install(DIRECTORY plugins/hooks DESTINATION ${share}/coppice USE_SOURCE_PERMISSIONS)
 install(DIRECTORY etc/systemd/nginx.service.d etc/systemd/php8.2-fpm.service.d
         DESTINATION ${share}/coppice/systemd)
 install(DIRECTORY docs/ DESTINATION ${share}/doc/coppice)

@@ -37,16 +37,16 @@ void pass_signal_on(const Context& context, int signal) {
   }
 }
 
+// Of several workers, the first that failed.
 int wrap_exit_status(const Context& context) {
   constexpr int own_failure = 125;
-  const Pool& pool = context.state.pools.begin()->second;
-  const core::Slot* slot = pool.slots.empty() ? nullptr : &pool.slots.front();
-  Exit exit{Exit::Kind::killed, SIGTERM};  // if it was stopped before it began
-  if (slot && (slot->last_exit || slot->state == core::Slot::State::finished)) {
-    exit = slot->last_exit.value_or(Exit{});
+  for (const core::Slot& slot : context.state.pools.begin()->second.slots) {
+    const bool began = slot.last_exit || slot.state == core::Slot::State::finished;
+    const Exit exit = began ? slot.last_exit.value_or(Exit{}) : Exit{Exit::Kind::killed, SIGTERM};
+    if (exit.kind == Exit::Kind::unknown) return own_failure;
+    if (const int status = context.mission.wrap->wrapping.exit_status(exit.status())) return status;
   }
-  if (exit.kind == Exit::Kind::unknown) return own_failure;
-  return context.mission.wrap->wrapping.exit_status(exit.status());
+  return 0;
 }
 
 }  // namespace coppice::daemon

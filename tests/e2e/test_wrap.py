@@ -62,6 +62,15 @@ def test_a_script_with_no_interpreter_line_runs_in_sh(coppice, wrap):
     (coppice.folder / "entry").write_text("exit $1\n")
     (coppice.folder / "entry").chmod(0o755)
     assert wrap.run(["./entry", "9"]) == 9
+    (coppice.folder / "entry").write_text("#!/no/such/interpreter\n")
+    assert wrap.run(["./entry"]) == 127
+
+
+@pytest.mark.root
+def test_it_starts_in_a_folder_that_its_user_could_not_enter(coppice, wrap):
+    (coppice.folder / "private").mkdir(0o700)
+    assert wrap.run(["true"], before=worker("become 54321 54321 exec"),
+                    cwd=coppice.folder / "private") == 0
 
 
 @pytest.mark.parametrize("flags, complaint", [

@@ -23,6 +23,10 @@ def test_running_out_of_memory_ends_it_as_it_would_a_container(coppice, wrap):
     assert "ran out of memory" in coppice.read("stderr")
 
 
+def test_of_several_workers_the_one_that_fails_gives_the_status(wrap):
+    assert wrap.run(["sh", "-c", "exit $((COPPICE_SLOT * 7))"], "--set", "workers=2") == 7
+
+
 def test_term_is_followed_by_kill_after_the_stop_timeout(coppice, wrap):
     wrap.start(worker("ignore-term append up yes"), "--set", "stop.timeout=200ms")
     coppice.lines("up")

@@ -74,6 +74,8 @@ os::SpawnPlan plan_for(const Context& context, const PoolSpec& spec, const os::A
                      .account = &account,
                      .sibling = true};
   for (const std::string& word : command) plan.command.push_back(expand(word, spec.name, slot));
+  // A folder can be inherited by a user who could not enter it, as after `sudo -u`.
+  if (context.mission.wrap && launch.directory == context.mission.path) plan.directory.reset();
   if (!context.mission.wrap || launch.user) {
     plan.env.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     plan.env["HOME"] = account.home;

@@ -192,7 +192,8 @@ constexpr std::array setup_steps{
     const Fd file{::open(std::data(setup.subject), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
     TEMP_FAILURE_RETRY(::read(file.get(), report.detail.data(), report.detail.size()));
   }
-  give_up(setup, report, cannot_run);
+  give_up(setup, report,
+          setup.plan.as_from_shell && report.code == ENOENT ? not_found : cannot_run);
 }
 
 }  // namespace

@@ -1,0 +1,135 @@
+"""What `./dev package` and `cmake --install` make. test_systemd.py installs the .deb."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, SOURCE, WORKER, pool, processes, until
+from harness.wrapping import NAMESPACE, first_process
+
+RELEASE = SOURCE / "build"
+STATIC = RELEASE / "dist/coppice"
+
+
+def output_of(*argv, **options):
+    return subprocess.run(argv, check=True, capture_output=True, text=True, timeout=PATIENCE,
+                          **options).stdout
+
+
+@pytest.fixture
+def root(coppice):
+    """A folder with nothing in it but the static binary and the test worker."""
+    folder = coppice.folder / "root"
+    folder.mkdir()
+    shutil.copy(STATIC, folder)
+    shutil.copy(WORKER, folder)
+    return folder
+
+
+def contain(coppice, root, argv, *chroot_options, read_only=False):
+    """Starts it as PID 1 in that root, with only what any engine adds: /proc and /dev/null."""
+    for name in "proc", "dev":
+        (root / name).mkdir()
+    (root / "dev/null").touch()
+    mounts = f"""mount --bind "$0" "$0" -o {"ro" if read_only else "rw"}
+                 mount -t proc proc "$0/proc"; mount --bind /dev/null "$0/dev/null"; exec "$@" """
+    return coppice.spawn([*NAMESPACE, "sh", "-ec", mounts, root, "/usr/sbin/chroot",
+                          *chroot_options, root, *argv],
+                         env={"PATH": "/usr/local/bin:/usr/bin:/bin"})
+
+
+@pytest.mark.root
+def test_the_static_binary_needs_no_other_file(coppice, root):
+    assert output_of("chroot", root, "/coppice", "--version").startswith("coppice ")
+    assert "gunicorn" in output_of("chroot", root, "/coppice", "profiles")
+    assert coppice.spawn(["chroot", root, "/coppice", "--", "/test-worker", "exit", "7"]).wait() == 7
+    assert coppice.spawn(["chroot", root, "/coppice", "--recycle-at", "1G", "--",
+                          "/test-worker", "exit", "7"]).wait() == 125
+    assert "/proc is not mounted" in coppice.read("stderr")
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("user, uid", [("app", 4242), ("777", 777)])
+def test_the_static_binary_supervises_and_finds_users_in_the_files(coppice, root, user, uid):
+    (root / "etc").mkdir()
+    if user == "app":
+        (root / "etc/passwd").write_text("app:x:4242:4242::/:/none\n")
+        (root / "etc/group").write_text("app:x:4242:\nextra:x:55:app\n")
+        # Modules are never loaded, so they are not obeyed either.
+        (root / "etc/nsswitch.conf").write_text("passwd: systemd\ngroup: systemd\n")
+    (root / "etc/coppice.toml").write_text(f"""[pool.web]
+        command = "/test-worker say up sleep 0.5 allocate 30M"
+        user = "{user}"
+        start.ready = "100ms"
+        memory.recycle_at = "20M"
+        sandbox.seccomp = "default" """)
+    container = contain(coppice, root, ["/coppice", "run", "-c", "/etc/coppice.toml"])
+    first = first_process(container)
+    until(lambda: "recycling" in coppice.read("stderr"))
+    coppice.lines("stdout", 2)
+    account = until(lambda: [each for each in map(processes.status, processes.children(first))
+                             if each.get("Name") == "test-worker"])[0]
+    assert int(account["Uid"].split()[0]) == uid
+    assert ("55" in account["Groups"].split()) == (user == "app")
+    os.kill(first, signal.SIGTERM)
+    assert container.wait(PATIENCE) == 0
+
+
+@pytest.mark.root
+def test_the_example_dockerfile_followed_without_an_engine(coppice):
+    root = coppice.folder / "image"
+    lines = (SOURCE / "examples/docker/Dockerfile").read_text().splitlines()
+    settings = {}
+    for verb, rest in (line.split(" ", 1) for line in lines if not line.startswith("#")):
+        if verb == "COPY":
+            source, target = rest.split()
+            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(SOURCE / source, root / target[1:])
+        else:
+            settings[verb] = rest
+    assert settings.keys() == {"FROM", "USER", "ENTRYPOINT", "CMD"}
+    (root / "bin").mkdir()
+    shutil.copy(shutil.which(settings["FROM"]), root / "bin/sh")
+
+    container = contain(coppice, root, json.loads(settings["ENTRYPOINT"]) +
+                        json.loads(settings["CMD"]), f"--userspec={settings['USER']}",
+                        read_only=True)
+    said = coppice.lines("stdout", 3)
+    assert [line.split()[2] for line in said[:3]] == ["started", "stopped", "started"]
+    os.kill(first_process(container), signal.SIGTERM)
+    assert container.wait(PATIENCE) == 0
+    assert "has stopped" in coppice.lines("stdout")[-1]
+
+
+def test_the_deb_holds_what_debian_expects(coppice):
+    deb, = RELEASE.glob("dist/coppice_*.deb")
+    assert output_of("dpkg-deb", "--field", deb, "Depends").startswith("libc6 (>= ")
+    assert output_of("dpkg-deb", "--info", deb, "conffiles") == "/etc/coppice/coppice.toml\n"
+    listing = [line.split() for line in output_of("dpkg-deb", "--contents", deb).splitlines()]
+    assert {(row[0][1:], row[1]) for row in listing} == {
+        ("rwxr-xr-x", "root/root"), ("rw-r--r--", "root/root")}
+    hooks = [f"usr/share/coppice/hooks/{each.name}" for each in SOURCE.glob("plugins/hooks/*")]
+    assert hooks and {row[5][2:] for row in listing} >= {
+        "usr/bin/coppice", "etc/coppice/coppice.toml", "etc/coppice/conf.d/", *hooks,
+        "lib/systemd/system/coppice.service", "usr/share/coppice/coppice.schema.json",
+        "usr/share/man/man1/coppice.1.gz", "usr/share/man/man5/coppice.toml.5.gz",
+        "usr/share/bash-completion/completions/coppice",
+        "usr/share/zsh/vendor-completions/_coppice"}
+
+
+def test_it_installs_under_another_prefix_and_runs_from_there(coppice):
+    prefix = coppice.folder / "my prefix"
+    output_of("cmake", "--install", RELEASE, "--prefix", prefix.name, cwd=coppice.folder)
+    coppice.program = prefix / "bin/coppice"
+    unit = prefix / "lib/systemd/system/coppice.service"
+    assert f'\nExecStart="{coppice.program}" run\n' in unit.read_text()
+    assert (prefix / "share/man/man5/coppice.toml.5").exists()
+    output_of(coppice.program, "check", prefix / "share/coppice/coppice.toml")
+    coppice.run(web=pool())
+    pids = coppice.ready("web")
+    assert str(coppice.program) in coppice.ask("upgrade")["message"]
+    assert coppice.ready("web") == pids

@@ -1,0 +1,274 @@
+"""The .deb, its unit and the drop-ins, under real systemd. The guest's writes vanish with it."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import MIB, PATIENCE, SOURCE, Load, free_address, pool, post, processes, until, worker
+from harness.cgroups import folder_of
+from harness.control import Control
+from harness.policy import toml_table
+
+pytestmark = pytest.mark.systemd
+
+POLICY = Path("/etc/coppice/coppice.toml")
+FRAGMENT = Path("/etc/coppice/conf.d/web.toml")
+UNITS = Path("/etc/systemd/system")
+WEB, ACTIVATED, NGINX = (free_address() for _ in range(3))
+SERVER = pool("ready serve", workers=2, listen=[WEB], user="nobody", memory={"max": "64M"})
+
+
+def run(*argv, expect=0):
+    __tracebackhide__ = True
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=2 * PATIENCE)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout
+
+
+def show(unit, name):
+    return run("systemctl", "show", "--value", "-p", name, unit).strip()
+
+
+def journal(unit, *options):
+    return run("journalctl", "-o", "cat", "-u", unit, *options)
+
+
+def dpkg(*arguments):
+    """With a database of its own, since reading the host's takes minutes here."""
+    os.makedirs("/run/dpkg", exist_ok=True)
+    return run("dpkg", "--admindir=/run/dpkg", "--force-depends", *arguments)
+
+
+def install():
+    return dpkg("--install", *SOURCE.glob("build/dist/coppice_*.deb"))
+
+
+def control(name):
+    return Control(f"/run/coppice/{name}.sock", os.environ)
+
+
+def apply(expect=0, **pools):
+    FRAGMENT.write_text("".join(toml_table(f"pool.{name}", keys) for name, keys in pools.items()))
+    run("systemctl", "reload", "coppice", expect=expect)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)  # a container's ban on starting services
+    # Everything is put in place first, since each daemon-reload takes seconds here.
+    for name in "nginx.service.d", "php8.2-fpm.service.d":
+        shutil.copytree(SOURCE / "etc/systemd" / name, UNITS / name)
+    # The units want a whole boot, which the guest does without.
+    (UNITS / "service.d").mkdir()
+    (UNITS / "service.d/early.conf").write_text("[Unit]\nDefaultDependencies=no\n")
+    (UNITS / "coppice.socket").write_text(
+        f"[Unit]\nDefaultDependencies=no\n[Socket]\nListenStream={ACTIVATED}\n")
+    install()
+
+
+@pytest.fixture
+def service():
+    """The packaged unit, with one pool."""
+    if not FRAGMENT.exists():
+        apply(web=SERVER)
+    control("control").ready("web")
+    return control("control")
+
+
+def test_installing_starts_and_enables_the_unit():
+    assert show("coppice", "ActiveState") == "active"
+    assert show("coppice", "UnitFileState") == "enabled"
+    supervisor = control("control").supervisor()
+    assert (supervisor["cgroups"], supervisor["notes"]) == ("v2", [])
+
+
+def test_a_leaking_worker_is_recycled_under_load(service):
+    address = free_address()
+    leaking = pool("ready thread [ leak 8M 24M ] serve", listen=[address], user="nobody",
+                   memory={"recycle_at": "16M", "max": "64M"})
+    apply(web=SERVER, leaking=leaking)
+    service.reaches("leaking", "ready")
+    with Load(address, clients=1) as load:
+        until(lambda: service.pool("leaking")["recycles"] >= 2)
+    assert load.failures == []
+    apply(web=SERVER)
+
+    pid = service.pids("web")[0]
+    assert "/coppice.service/" in str(folder_of(pid))
+    assert int((folder_of(pid) / "memory.max").read_text()) == 64 * MIB
+    assert int(processes.read(pid, "oom_score_adj")) >= 0
+
+
+def test_a_bad_reload_fails_and_the_journal_has_priorities(service):
+    pids = service.pids("web")
+    apply(web={**SERVER, "wokers": 3}, expect=1)
+    FRAGMENT.write_text(toml_table("pool.web", SERVER))
+    assert service.pids("web") == pids
+
+    def priorities():
+        entries = map(json.loads, journal("coppice", "-o", "json").splitlines())
+        found = {text: entry["PRIORITY"] for entry in entries
+                 for text in ("web:0 is ready", "the reload is refused", FRAGMENT.name)
+                 if text in entry["MESSAGE"] and "reload is refused" not in
+                 entry["MESSAGE"].replace(text, "")}
+        return len(found) == 3 and found
+
+    assert until(priorities) == {
+        "web:0 is ready": "6", "the reload is refused": "4", FRAGMENT.name: "3"}
+
+
+def test_the_workers_outlive_the_daemon(service):
+    pids, main, daemon = service.pids("web"), show("coppice", "MainPID"), service.supervisor()["pid"]
+    processes.kill(daemon)
+    assert service.supervisor()["pid"] != daemon
+    assert (service.ready("web"), show("coppice", "MainPID")) == (pids, main)
+    assert show("coppice", "WatchdogTimestampMonotonic") != "0"
+
+
+def test_the_unit_starts_afresh_if_the_keeper_is_killed(service):
+    pids = service.pids("web")
+    os.kill(int(show("coppice", "MainPID")), signal.SIGKILL)
+    until(lambda: not any(map(processes.alive, pids)))
+
+    def back():
+        with contextlib.suppress(OSError):
+            return service.supervisor()
+
+    assert until(back)["cgroups"] == "v2"
+    fresh = service.ready("web")
+    assert int(post(WEB)) in fresh
+    assert show("coppice", "NRestarts") == "1"
+
+
+def test_an_activated_socket_starts_the_unit_and_reaches_its_pool(service):
+    pids = service.pids("web")
+    run("systemctl", "stop", "coppice")
+    assert show("coppice", "Result") == "success" and not any(map(processes.alive, pids))
+    assert not Path("/sys/fs/cgroup/system.slice/coppice.service").exists()
+    FRAGMENT.write_text(toml_table("pool.web", {**SERVER, "listen": [WEB, ACTIVATED]}))
+    run("systemctl", "start", "coppice.socket")
+    assert int(post(ACTIVATED)) in service.pids("web")
+
+
+def survives_recycle_and_reload(unit, wrap, request):
+    """`request` returns the pid of the worker that answers."""
+    run("systemctl", "start", unit)
+    first = int(request())  # at once, since the unit was not started until it was ready
+    until(lambda: first in wrap.pids("main"))
+    assert wrap.supervisor()["cgroups"] == "v2"
+    master, pids = wrap.pool("main")["master_pid"], wrap.ready("main")
+    wrap.ask("recycle", "main:0")
+    recycled = wrap.ready("main", without=pids[:1])
+    assert recycled[1:] == pids[1:]
+    run("systemctl", "reload", unit)
+    reloaded = wrap.ready("main", without=recycled)
+    assert int(request()) in reloaded and wrap.pool("main")["master_pid"] == master
+
+
+def test_debians_nginx_unit_with_the_drop_in():
+    Path("/etc/nginx/nginx.conf").write_text(f"""user www-data; worker_processes 2;
+        pid /run/nginx.pid; events {{ }}
+        http {{ server {{ listen {NGINX}; location / {{ return 200 $pid; }} }} }}""")
+    survives_recycle_and_reload("nginx", control("nginx"), lambda: post(NGINX))
+
+
+def fastcgi(script):
+    """Starts a request, and returns a function that waits for its body."""
+    def record(kind, body=b""):
+        return struct.pack(">BBHHxx", 1, kind, 1, len(body)) + body
+
+    fields = b"".join(bytes([len(name), len(value)]) + name + value for name, value in
+                      [(b"REQUEST_METHOD", b"GET"), (b"SCRIPT_FILENAME", script.encode())])
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(PATIENCE)
+    connection.connect("/run/php/php8.2-fpm.sock")
+    connection.sendall(record(1, b"\0\1" + bytes(6)) + record(4, fields) + record(4) + record(5))
+
+    def body():
+        with connection, connection.makefile("rb") as reply:
+            length, = struct.unpack(">4xH2x", reply.read(8))
+            return reply.read(length).partition(b"\r\n\r\n")[2].decode()
+
+    return body
+
+
+def test_debians_php_fpm_unit_with_the_drop_in():
+    Path("/run/php").mkdir(exist_ok=True)
+    Path("/etc/php/8.2/fpm/pool.d/zz.conf").write_text("[global]\nprocess_control_timeout = 60s\n")
+    Path("/run/pid.php").write_text("<?php echo getmypid();")
+    Path("/run/slow.php").write_text("""<?php touch("/tmp/php-began");
+        while (!file_exists("/tmp/php-go")) usleep(50000); echo "done";""")
+    wrap = control("php-fpm")
+    survives_recycle_and_reload("php8.2-fpm", wrap, lambda: fastcgi("/run/pid.php")())
+
+    slow = fastcgi("/run/slow.php")
+    until(Path("/tmp/php-began").exists)
+    run("systemctl", "stop", "--no-block", "php8.2-fpm")
+    wrap.event("shutdown")
+    Path("/tmp/php-go").touch()
+    assert slow() == "done"
+    until(lambda: show("php8.2-fpm", "ActiveState") == "inactive")
+    assert show("php8.2-fpm", "Result") == "success"
+
+
+def test_doctor_finds_everything_in_a_delegated_unit():
+    report = json.loads(run("systemd-run", "--quiet", "--pipe", "-p", "Delegate=yes",
+                            "/usr/bin/coppice", "doctor", "--json"))
+    assert (report["cgroups"], report["remedies"]) == ("v2", [])
+
+
+def test_doctor_names_delegate_as_what_a_shared_unit_lacks():
+    report = json.loads(run("systemd-run", "--quiet", "--pipe", "-p", "User=nobody",
+                            "/usr/bin/coppice", "doctor", "--json"))
+    assert report["cgroups"] == "none" and "Delegate=yes" in " ".join(report["remedies"])
+
+
+@pytest.mark.parametrize("uid", [0, 65534])
+def test_from_a_login_shell_it_asks_for_a_scope_of_its_own(uid):
+    if uid:
+        run("systemctl", "start", f"user@{uid}")
+    limit = 'cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) && pwd && cat memory.max'
+    # As logind makes one: a scope that is root's, and shared with the shell.
+    folder, maximum = run(
+        "systemd-run", "--quiet", "--scope", f"--slice=user-{uid}.slice",
+        f"--setenv=XDG_RUNTIME_DIR=/run/user/{uid}", *worker(f"become {uid} {uid} exec"),
+        "sh", "-c", 'cd /; coppice --memory-max 64M -- sh -c "$0" 2>&1; exit', limit).splitlines()
+    scope = Path(folder[:folder.index(".scope")] + ".scope")
+    assert scope.name.startswith("coppice-") and f"/user-{uid}.slice/" in folder
+    assert int(maximum) == 64 * MIB
+    until(lambda: not scope.exists())
+
+
+def test_upgrading_the_package_keeps_the_workers_and_the_policy(service):
+    run("systemctl", "start", "nginx")
+    POLICY.write_text("# edited\n")
+    wraps = {"web": service, "main": control("nginx")}
+    before = {name: each.ready(name) for name, each in wraps.items()}
+    old = os.stat("/usr/bin/coppice").st_ino
+    with Load(WEB, clients=1) as load:
+        assert install().count("has taken over") == 2
+    assert load.failures == [] and POLICY.read_text() == "# edited\n"
+    for name, each in wraps.items():
+        assert each.ready(name) == before[name]
+        daemon = each.supervisor()["pid"]
+        for pid in daemon, processes.parent(daemon):
+            assert os.stat(f"/proc/{pid}/exe").st_ino == os.stat("/usr/bin/coppice").st_ino != old
+    run("systemctl", "stop", "nginx")
+    assert show("nginx", "Result") == "success"
+
+
+def test_purging_the_package_stops_the_workers_and_removes_the_state(service):
+    pids = service.pids("web")
+    run("systemctl", "stop", "coppice.socket")
+    dpkg("--purge", "coppice")
+    assert not any(map(processes.alive, pids))
+    left = [POLICY, "/var/lib/coppice", UNITS / "multi-user.target.wants/coppice.service"]
+    assert not any(map(os.path.lexists, left))
