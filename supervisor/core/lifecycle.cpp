@@ -42,6 +42,7 @@ void drain(const Turn& turn, Worker& worker, Phase phase, Instant deadline) {
 void fail_to_start(const Turn& turn, Worker& worker, const std::string& why) {
   turn.report(worker, {.event = "start_failed", .message = why, .troubling = true});
   on_loss(turn, worker, why);
+  if (!worker.running) return kill_tree(turn, worker);
   retire(turn, worker);
 }
 
@@ -104,7 +105,8 @@ void enter(const Turn& turn, Worker& worker, Phase phase, Instant deadline) {
 
 void retire(const Turn& turn, Worker& worker) {
   if (leaves(worker.phase)) return;
-  if (!worker.running) return kill_tree(turn, worker);
+  // One that has been released may be serving already, before the news of its exec has come.
+  if (!worker.process) return kill_tree(turn, worker);
   drain(turn, worker, Phase::draining, turn.now + worker.launched_as->stop.timeout);
 }
 

@@ -1,13 +1,14 @@
 """The snapshot and the journal: torn, corrupt, from another release, or on a full disk."""
 
 import contextlib
+import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import Load, free_address, pool, processes, until
+from harness import SOURCE, Load, free_address, pool, processes, until
 from harness.snapshot import edit_snapshot
 
 
@@ -69,7 +70,7 @@ def test_a_later_releases_snapshot_is_left_alone_and_so_are_its_workers(coppice)
 
 @pytest.mark.parametrize("damage, kept", [
     (lambda text: text + '{"time":"2', True),
-    (lambda text: text.replace('{"time"', '\0\0\0\n{"time"', 1), True),
+    (lambda text: text.replace("\n", "\n\0\0\0\n", 1), True),
     (lambda text: "\0" * len(text), False),
 ], ids=["torn", "a hole", "zeroed"])
 def test_a_damaged_journal_is_set_aside_and_its_sound_lines_kept(coppice, damage, kept):
@@ -83,6 +84,19 @@ def test_a_damaged_journal_is_set_aside_and_its_sound_lines_kept(coppice, damage
     until(lambda: "set aside as events.jsonl.corrupt" in coppice.read("stderr"))
     assert [each["pid"] for each in coppice.events("ready")] == [first] * kept + [second]
     assert coppice.read("state/events.jsonl.corrupt") == damaged
+
+
+def test_the_files_of_version_1_are_opened_whole(coppice):
+    fixtures = SOURCE / "tests/fixtures"
+    coppice.cli("vet", input=(fixtures / "snapshot-v1.jsonl").read_text())
+    coppice.state_dir.mkdir(mode=0o711)
+    shutil.copyfile(fixtures / "journal-v1.jsonl", coppice.state_dir / "events.jsonl")
+    shutil.copyfile(fixtures / "snapshot-v1.jsonl", coppice.state_dir / "snapshot.jsonl")
+    _, *events = map(json.loads, coppice.lines("state/events.jsonl"))
+    coppice.run(web=pool())
+    coppice.ready("web")
+    assert coppice.events()[:len(events)] == events and len(events) == 40
+    assert list(coppice.state_dir.glob("*.corrupt")) == []
 
 
 def test_supervision_outlasts_the_state_folder(coppice):
