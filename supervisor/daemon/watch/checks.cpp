@@ -1,5 +1,7 @@
 #include "supervisor/daemon/watch/checks.h"
 
+#include <random>
+
 #include "supervisor/daemon/watch/activity.h"
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/proc.h"
@@ -22,6 +24,12 @@ bool waits_for_work(const Context& context, const Worker& worker) {
     const auto stat = os::read_stat(pid);
     return stat && stat->state == 'S' && awaits_events(pid) == true;
   });
+}
+
+// Workers that accept in turn, checked in step, would always get each other's connections.
+Duration roughly(Duration interval) {
+  static std::minstd_rand dice{static_cast<unsigned>(::getpid())};
+  return from_seconds(to_seconds(interval) * std::uniform_real_distribution{0.8, 1.0}(dice));
 }
 
 }  // namespace
@@ -87,7 +95,7 @@ void Checks::judge(WorkerId id, bool for_readiness, Result<> outcome) {
     const Duration pause = std::clamp<Duration>((os::now() - worker.born) / 10, 20ms, 1s);
     return check.timer.set_in(outcome ? health.interval : pause);
   }
-  check.timer.set_in(health.interval);
+  check.timer.set_in(roughly(health.interval));
   if (outcome && check.failures >= health.failures) context_.inbox.post(core::Recovered{id});
   check.failures = outcome ? 0 : check.failures + 1;
   if (check.failures < health.failures) return;
