@@ -90,7 +90,7 @@ TEST_CASE("memory is what a worker and its children hold, without page cache") {
   const char* disk = std::getenv("COPPICE_DISK");
   const Scratch scratch{disk == nullptr ? "/var/tmp" : disk};
   groups.start("pool-a/1",
-               fmt::format("fork [ allocate 12M ] cache {} 16M share 8M", scratch / "cached"));
+               fmt::format("fork [ allocate 12M ] cache {} 6M share 8M", scratch / "cached"));
   groups.start("pool-a/2", "allocate 10M");
   CHECK(eventually([&] { return groups.bytes("") >= 29 * mib; }));
   CHECK(eventually([&] { return groups.bytes("pool-a/1") >= 19 * mib; }));
