@@ -86,7 +86,7 @@ def test_a_master_that_leaks_has_its_own_limit_and_is_restarted_gracefully(coppi
     leak = "take leak allocate 30M"
     steps = f"thread [ {leak} ]" if leaker == "thread" else f"fork [ exec {WORKER} {leak} ]"
     coppice.run(app=master(f"{steps} master 2 [ allocate 30M on-stop [ append left $$ ] ]",
-                           master={"recycle_at": "25M"}))
+                           master={"recycle_at": "25M"}, start={"ready": "10ms"}))
     old = forks(coppice, 2)
     parent = master_pid(coppice)
     until(lambda: coppice.pool("app")["memory_bytes"] > 55 * MIB)
@@ -257,6 +257,17 @@ def test_a_fork_that_cannot_drain_is_signalled_only_when_idle(coppice, idle):
         client.sendall(REQUEST)
         assert client.recv(100).endswith(str(pid).encode())
     forks(coppice, 1, without=[pid])
+
+
+@pytest.mark.root
+def test_it_says_so_if_it_may_not_see_when_a_fork_is_idle(coppice):
+    coppice.launcher = ["setpriv", "--bounding-set", "-sys_ptrace"]
+    write_profile(coppice, "abrupt", 'idle = "polling"\n[[workers]]\n')
+    coppice.run(app=master("master 1 [ ]", profile="abrupt", user="nobody"))
+    pid, = forks(coppice, 1)
+    coppice.ask("recycle", "app", wait=False)
+    until(lambda: "CAP_SYS_PTRACE" in coppice.notes("app"))
+    assert processes.alive(pid)
 
 
 def test_a_fork_that_is_never_idle_goes_after_idle_timeout(coppice):

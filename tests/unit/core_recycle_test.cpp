@@ -222,6 +222,21 @@ TEST_CASE_FIXTURE(Scenario, "a master shrinks after a surge that the old worker 
   CHECK(serving("web").size() == 3);
 }
 
+TEST_CASE_FIXTURE(Scenario, "a master shrinks though its extra fork comes after the successor") {
+  web = master_pool_of("web", {.surge = Machine::surge_signals});
+  web.recycle.surge = 1;
+  start();
+  const core::WorkerId master = core::master_of(pool("web"))->id;
+  ask(Verb::recycle, {"web", 1});
+  run_to("recycle");
+  --machine.process_of(master)->program.forks;  // it is slow to act on the signal
+  machine.end(process("web", 1), {});
+  run_for(5s);
+  machine.perform(core::Nudge{master, Machine::surge_signals.grow}, state());
+  run_for(1min);
+  CHECK(serving("web").size() == 3);
+}
+
 TEST_SUITE_END();
 
 }  // namespace

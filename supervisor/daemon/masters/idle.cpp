@@ -57,10 +57,10 @@ bool IdleWait::advance(const Worker& fork, Waiting& waiting) {
     waiting.bytes_read = bytes_read_by(pid);
     const std::optional<bool> idle = is_idle(pid, sign);
     if (!idle && os::read_resident(pid)) {
-      context_.notes.set(
-          fork.pool_name, "idle",
-          "Coppice may not see when a worker is idle, so each recycle waits for "
-          "recycle.idle_timeout; run it as the workers' user, or with CAP_SYS_PTRACE");
+      context_.notes.set(fork.pool_name, "idle",
+                         "Coppice may not see when a worker is idle, so each recycle waits for "
+                         "recycle.idle_timeout; give it CAP_SYS_PTRACE, or run it as the workers' "
+                         "user with kernel.yama.ptrace_scope = 0");
     }
     if (idle == true && confirm_(fork) && signal_first_process(fork, SIGSTOP)) {
       waiting.stopped = os::now();

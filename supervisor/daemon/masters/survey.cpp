@@ -11,6 +11,8 @@ constexpr Duration calm_pace = 200ms;
 // A new process takes a while to set its title and to open its sockets.
 constexpr Duration maturing = 3s;
 constexpr Duration routine_examination = 3s;
+// One that is on its way out drops its title, sockets or handlers first.
+constexpr Duration benefit_of_doubt = 1s;
 
 bool is_among(const std::vector<ProcessId>& found, const Worker& fork) {
   return std::ranges::find(found, fork.process) != found.end();
@@ -102,10 +104,14 @@ void Survey::examine(const Worker& master, Master& seen) {
   const Profile& profile = *master.launched_as->profile;
   const Brood brood = find_workers(master.process->pid, profile, listens_);
   std::set<ProcessId> known;
+  auto doubted = std::exchange(seen.doubted, {});
   for (const Worker* fork : workers_in(*master.pool)) {
     if (fork->role != Role::forked) continue;
     known.insert(*fork->process);
-    if (serves(fork->phase) && !is_among(brood.workers, *fork)) let_go(context_, *fork);
+    if (!serves(fork->phase) || is_among(brood.workers, *fork)) continue;
+    const Instant since = seen.doubted[fork->id] =
+        doubted.try_emplace(fork->id, seen.examined).first->second;
+    if (seen.examined > since + benefit_of_doubt) let_go(context_, *fork);
   }
   const std::set<ProcessId> earlier = std::exchange(seen.newcomers, {});
   for (const ProcessId& process : brood.workers) {
@@ -121,10 +127,10 @@ void Survey::examine(const Worker& master, Master& seen) {
     check_needs(master);
   }
 
-  if (!brood.workers.empty()) {
+  if (!known.empty()) {
     seen.had_workers = seen.examined;
     context_.notes.set(master.pool_name, "workers", std::string{});
-  } else if (should_have_workers(master, seen)) {
+  } else if (brood.workers.empty() && should_have_workers(master, seen)) {
     context_.notes.set(
         master.pool_name, "workers",
         fmt::format("no worker is found, so none is recycled: {}. See `coppice profiles {}`",

@@ -20,8 +20,9 @@ class Survey {
  private:
   struct Master {
     std::vector<int> candidates;
-    std::set<ProcessId> newcomers;      // seen once
-    std::vector<ProcessId> configured;  // its workers when its settings were last read
+    std::set<ProcessId> newcomers;        // seen once
+    std::map<WorkerId, Instant> doubted;  // forks that have ceased to match, and since when
+    std::vector<ProcessId> configured;    // its workers when its settings were last read
     Instant changed;
     Instant examined;
     std::optional<Instant> had_workers;

@@ -18,10 +18,11 @@ constexpr std::array waiting_calls{
 #endif
     SYS_ppoll, SYS_pselect6, SYS_epoll_pwait, SYS_accept, SYS_accept4};
 
-// A running process is in no call. Its "io" file takes the same right to read.
+// A running process is in no call. The file opens for many, but reads only for those who may
+// attach.
 std::optional<bool> is_in_call(int pid, const auto& fits) {
   if (const auto call = os::read_blocked_call(pid)) return fits(*call);
-  return bytes_read_by(pid) ? std::optional{false} : std::nullopt;
+  return os::read_file(fmt::format("/proc/{}/syscall", pid)) ? std::optional{false} : std::nullopt;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "supervisor/daemon/watch/meter.h"
 
+#include "supervisor/daemon/masters/match.h"
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/proc.h"
 
@@ -17,6 +18,17 @@ std::vector<int> helpers_of(const Context& context, const Worker& master) {
   std::vector<int> pids = context.cgroups.members(home_of(master));
   for (const Worker* worker : workers_in(*master.pool)) {
     if (worker->process) std::erase(pids, worker->process->pid);
+  }
+  return pids;
+}
+
+// A new worker is in its master's group until it has been found and moved, and may be large by
+// then.
+std::vector<int> without_workers(std::vector<int> pids, int master, const Profile& profile) {
+  Listening listens;
+  for (const ProcessId& worker : find_workers(master, profile, listens).workers) {
+    std::erase(pids, worker.pid);
+    for (const int child : os::descendants_of(worker.pid)) std::erase(pids, child);
   }
   return pids;
 }
@@ -60,8 +72,10 @@ Reading read_memory(const Context& context, const Pool& pool) {
 // A master's pages count in full, though its workers share them: they are what it would leak.
 Weighing plan_weighing(const Context& context, const Worker& worker) {
   if (worker.role == Role::own) return weigh_group(context, group_of(worker));
-  return [master = worker.process->pid, helpers = helpers_of(context, worker)] {
-    return mapped_by(master).value_or(0) + sum_of(helpers, &os::Share::unshared);
+  return [master = worker.process->pid, helpers = helpers_of(context, worker),
+          profile = worker.launched_as->profile] {
+    return mapped_by(master).value_or(0) +
+           sum_of(without_workers(helpers, master, *profile), &os::Share::unshared);
   };
 }
 
