@@ -78,6 +78,17 @@ def test_a_hooks_memory_is_not_the_workers(coppice):
     assert coppice.events("hook_failed") == coppice.events("oom") == []
 
 
+def test_a_worker_about_to_hit_its_hard_limit_does_not_wait_for_its_hook(coppice):
+    coppice.touch("grow")
+    coppice.run(web=pool("ready take grow allocate 30M await dumping leak 40M 60M",
+                         memory={"recycle_at": "20M", "max": "100M"},
+                         hooks={"before_recycle": worker("append dumping yes await done exit 0"),
+                                "timeout": "5m"}))
+    assert coppice.event("exit")["pid"] == coppice.event("recycle")["pid"]
+    assert coppice.events("oom") == coppice.events("hook_failed") == []
+    coppice.touch("done")
+
+
 def test_a_recycle_goes_on_if_the_daemon_dies_under_its_hook(coppice):
     hook = worker("append pids $$ sleep 100")
     coppice.run(web=pool(hooks={"before_recycle": hook, "timeout": "2s"}))

@@ -49,6 +49,16 @@ def test_workers_that_leak_together_go_in_turn_and_the_soonest_first(coppice):
     assert told[3:] == [(event, slot) for slot in (2, 0, 1) for event in ("recycle", "ready")]
 
 
+def test_a_masters_leaking_fork_is_replaced_alone(coppice):
+    coppice.touch("leaks")
+    coppice.run(web=pool("master 2 [ take leaks leak 2M 190M ]", profile="generic", leak=BRISK,
+                         memory={"recycle_at": "200M"}))
+    forks = until(lambda: len(pids := coppice.pids("web")) == 2 and pids)
+    recycle = coppice.event("recycle")
+    assert recycle["reason"] == "leak" and 2 * MIB < recycle["memory_bytes"] < 100 * MIB
+    assert set(forks) - set(coppice.ready("web", without=[recycle["pid"]])) == {recycle["pid"]}
+
+
 def test_the_pools_limit_is_forecast_too(coppice):
     coppice.touch("leaks")
     coppice.run(web=pool("ready take leaks leak 2M 190M", workers=2, leak=BRISK,

@@ -36,6 +36,18 @@ def test_metrics_pass_promtool_with_one_series_a_slot_during_a_surge(coppice):
     assert set(re.findall(r'(\w+)="', text)) == {"pool", "slot", "state", "version", "cgroups"}
 
 
+def test_the_log_can_be_json_and_carries_priorities_under_journald(coppice):
+    coppice.touch("stderr")
+    stream = (coppice.folder / "stderr").stat()
+    coppice.environment["JOURNAL_STREAM"] = f"{stream.st_dev}:{stream.st_ino}"
+    coppice.settings["log_format"] = "json"
+    coppice.run(web=pool("exit 3", restart="never"))
+    coppice.event("exit")
+    coppice.stop()
+    priorities = {json.loads(line[3:])["event"]: line[:3] for line in coppice.lines("stderr")}
+    assert (priorities["start"], priorities["exit"]) == ("<6>", "<4>")
+
+
 def test_the_alerts_fire_when_they_should():
     promtool("test", "rules", SOURCE / "etc/prometheus/alerts_test.yml")
 

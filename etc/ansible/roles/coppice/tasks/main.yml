@@ -19,7 +19,7 @@
     name: "{{ coppice_service }}"
     state: started
     enabled: true
-  when: coppice_service | length > 0 and not coppice_lacks_unit
+  when: coppice_service | length > 0 and not coppice_lacks_unit | bool
 
 # An earlier run may have written the files and then failed before its handler.
 - name: Compare the running policy with the files
