@@ -46,9 +46,9 @@ def contain(coppice, root, argv, *chroot_options, read_only=False):
 def test_the_static_binary_needs_no_other_file(coppice, root):
     assert output_of("chroot", root, "/coppice", "--version").startswith("coppice ")
     assert "gunicorn" in output_of("chroot", root, "/coppice", "profiles")
-    assert coppice.spawn(["chroot", root, "/coppice", "--", "/test-worker", "exit", "7"]).wait() == 7
-    assert coppice.spawn(["chroot", root, "/coppice", "--recycle-at", "1G", "--",
-                          "/test-worker", "exit", "7"]).wait() == 125
+    for flags, status in ([], 7), (["--recycle-at", "1G"], 125):
+        wrap = coppice.spawn(["chroot", root, "/coppice", *flags, "--", "/test-worker", "exit", 7])
+        assert wrap.wait(PATIENCE) == status
     assert "/proc is not mounted" in coppice.read("stderr")
 
 

@@ -22,7 +22,8 @@ pytestmark = pytest.mark.systemd
 POLICY = Path("/etc/coppice/coppice.toml")
 FRAGMENT = Path("/etc/coppice/conf.d/web.toml")
 UNITS = Path("/etc/systemd/system")
-WEB, ACTIVATED, NGINX = (free_address() for _ in range(3))
+WEB, NGINX = free_address(), free_address()
+ACTIVATED = 9080
 SERVER = pool("ready serve", workers=2, listen=[WEB], user="nobody", memory={"max": "64M"})
 
 
@@ -37,8 +38,8 @@ def show(unit, name):
     return run("systemctl", "show", "--value", "-p", name, unit).strip()
 
 
-def journal(unit, *options):
-    return run("journalctl", "-o", "cat", "-u", unit, *options)
+def journal(unit):
+    return run("journalctl", "-o", "json", "-u", unit)
 
 
 def dpkg(*arguments):
@@ -113,20 +114,18 @@ def test_a_bad_reload_fails_and_the_journal_has_priorities(service):
     FRAGMENT.write_text(toml_table("pool.web", SERVER))
     assert service.pids("web") == pids
 
-    def priorities():
-        entries = map(json.loads, journal("coppice", "-o", "json").splitlines())
-        found = {text: entry["PRIORITY"] for entry in entries
-                 for text in ("web:0 is ready", "the reload is refused", FRAGMENT.name)
-                 if text in entry["MESSAGE"] and "reload is refused" not in
-                 entry["MESSAGE"].replace(text, "")}
-        return len(found) == 3 and found
+    def priority_of(start):
+        entries = map(json.loads, journal("coppice").splitlines())
+        return {each["PRIORITY"] for each in entries if each["MESSAGE"].startswith(start)}
 
-    assert until(priorities) == {
-        "web:0 is ready": "6", "the reload is refused": "4", FRAGMENT.name: "3"}
+    assert until(lambda: priority_of(str(FRAGMENT))) == {"3"}
+    assert until(lambda: priority_of("the reload is refused")) == {"4"}
+    assert priority_of("web:0 is ready") == {"6"}
 
 
 def test_the_workers_outlive_the_daemon(service):
-    pids, main, daemon = service.pids("web"), show("coppice", "MainPID"), service.supervisor()["pid"]
+    pids, main = service.pids("web"), show("coppice", "MainPID")
+    daemon = service.supervisor()["pid"]
     processes.kill(daemon)
     assert service.supervisor()["pid"] != daemon
     assert (service.ready("web"), show("coppice", "MainPID")) == (pids, main)
@@ -153,9 +152,9 @@ def test_an_activated_socket_starts_the_unit_and_reaches_its_pool(service):
     run("systemctl", "stop", "coppice")
     assert show("coppice", "Result") == "success" and not any(map(processes.alive, pids))
     assert not Path("/sys/fs/cgroup/system.slice/coppice.service").exists()
-    FRAGMENT.write_text(toml_table("pool.web", {**SERVER, "listen": [WEB, ACTIVATED]}))
+    FRAGMENT.write_text(toml_table("pool.web", {**SERVER, "listen": [WEB, f":{ACTIVATED}"]}))
     run("systemctl", "start", "coppice.socket")
-    assert int(post(ACTIVATED)) in service.pids("web")
+    assert int(post(f"127.0.0.1:{ACTIVATED}")) in service.pids("web")
 
 
 def survives_recycle_and_reload(unit, wrap, request):

@@ -54,7 +54,8 @@ def test_a_command_that_cannot_run_is_127_or_126(coppice, wrap):
     assert wrap.run(["no-such-program"]) == 127
     assert wrap.run(["./text"]) == 126
     assert wrap.run(["/tmp"]) == 126
-    for line, name in zip(coppice.lines("stderr"), ["no-such-program", "text", "/tmp"], strict=True):
+    names = ["no-such-program", "text", "/tmp"]
+    for line, name in zip(coppice.lines("stderr"), names, strict=True):
         assert line.startswith("coppice: ") and name in line
 
 
@@ -122,7 +123,7 @@ def test_every_signal_is_passed_on(coppice, wrap, pid1):
 
 
 def test_signals_are_rewritten_or_dropped(coppice, wrap):
-    wrap.start([*LISTENER, "heard"], "-r", "1:10", "--rewrite=USR2:0", "-r15:3", "--rewrite", "2:15")
+    wrap.start([*LISTENER, "heard"], "-r", "1:10", "--rewrite=USR2:0", "-r15:3", "-r", "2:15")
     assert hears(coppice, wrap, SIGHUP) == SIGUSR1
     wrap.send(SIGUSR2)
     assert hears(coppice, wrap, signal.SIGRTMIN) == signal.SIGRTMIN
