@@ -55,8 +55,8 @@ def test_held_job(coppice):
 
 
 def test_demo(coppice):
-    demo = coppice.spawn([sys.executable, SOURCE / "examples/demo/demo.py", COPPICE, "--seconds", 3],
-                         stdout=subprocess.PIPE, text=True)
+    argv = [sys.executable, SOURCE / "examples/demo/demo.py", COPPICE, "--seconds", 3]
+    demo = coppice.spawn(argv, stdout=subprocess.PIPE, text=True)
     output, _ = demo.communicate(timeout=2 * PATIENCE)
     assert demo.returncode == 0
     assert re.fullmatch(r"\d+ recycles, [1-9]\d* requests, 0 failed", output.splitlines()[-1])
