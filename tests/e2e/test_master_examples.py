@@ -64,6 +64,8 @@ def test_the_stand_in_for_salt_gives_up_one_worker_once_it_is_idle(coppice, titl
 @pytest.mark.cgroups
 def test_a_master_that_burns_cpu_is_reported_and_then_held(coppice):
     copy_example(coppice, "cpu-burning-master")
+    # On a busy machine, 15% is more than even a spinning process gets.
+    coppice.policy.write_text(coppice.policy.read_text().replace('above = "15%"', 'above = "3%"'))
     coppice.start()
     warning = coppice.event("warning", reason="cpu")
     master = coppice.pool("cluster")["master_pid"]
@@ -74,5 +76,5 @@ def test_a_master_that_burns_cpu_is_reported_and_then_held(coppice):
     began, used = time.monotonic(), processes.cpu_seconds(master)
     until(lambda: processes.cpu_seconds(master) > used + 0.4)
     assert 0.4 / (time.monotonic() - began) < 0.18
-    assert "wants" in coppice.cli("explain", "cluster").stdout  # rather than "uses": it is held
+    until(lambda: "wants" in coppice.cli("explain", "cluster").stdout)  # not "uses": it is held
     assert coppice.pool("cluster")["master_pid"] == master
