@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <thread>
+
 #include "supervisor/daemon/daemon.h"
 #include "supervisor/keeper/keeper.h"
 #include "supervisor/os/threads.h"
@@ -22,12 +24,23 @@ Result<> run_daemon(const Mission& mission, const keeper::Link& link) {
   return refusal;
 }
 
+bool is_shortage(const Error& error) {
+  const int code = error.os_code;
+  return code == EAGAIN || code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
 }  // namespace
 
 Result<int> supervise(const Mission& mission) {
   const auto daemon = [&](const keeper::Link& link) {
     const bool first = link.restarts == 0 && !link.upgraded;
-    const int status = mission.complain(run_daemon(mission, link).error());
+    const Error error = run_daemon(mission, link).error();
+    const int status = mission.complain(error);
+    if (!first && is_shortage(error)) {
+      // The keeper gives up on daemons that keep failing, but not on those that are killed.
+      std::this_thread::sleep_for(250ms);
+      std::raise(SIGKILL);
+    }
     // A successor that cannot begin counts as crashed, and is tried again.
     if (first) keeper::send_order(link, fmt::format("{}{}", keeper::exit_order, status));
   };

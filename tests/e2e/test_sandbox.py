@@ -2,6 +2,8 @@
 
 import errno
 import os
+import re
+import subprocess
 
 import pytest
 
@@ -94,8 +96,7 @@ def test_the_kernel_logs_what_an_audit_would_have_denied(coppice):
     coppice.run(web=pool("call web unshare ready",
                          sandbox={"seccomp": "default", "on_deny": "audit"}))
     pid, = coppice.ready("web")
-    with open("/dev/kmsg", errors="replace") as log:
-        assert any("type=1326" in line and f" pid={pid} " in line for line in log)
+    until(lambda: re.search(f"type=1326 .* pid={pid} ", subprocess.getoutput("dmesg")))
 
 
 @pytest.mark.root

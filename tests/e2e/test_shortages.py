@@ -16,6 +16,12 @@ def messages(coppice, event):
     return " ".join(each["message"] for each in coppice.events(event))
 
 
+def control_file(coppice, name):
+    """Of the cgroup that the test made for its supervisor to start in."""
+    path, = [path for folder in coppice.nests[0].folders for path in folder.glob(name)]
+    return path
+
+
 def test_coppice_raises_its_limit_on_descriptors_and_workers_get_the_original(coppice):
     coppice.launcher = ["prlimit", "--nofile=300:900"]
     coppice.run(web=pool(hooks={"after_exit": ["sh", "-c", "ulimit -n > hook"]}),
@@ -56,28 +62,29 @@ def test_clients_cannot_take_the_descriptors_that_a_recycle_needs(coppice):
 
 @pytest.mark.contract
 def test_with_no_descriptor_at_all_no_worker_is_lost_or_doubled(coppice):
-    coppice.run(web=pool("append pids $$ ready", workers=2, memory={"max": "100M"}))
+    coppice.run(web=pool("append pids $$ fork [ ] ready", workers=2, memory={"max": "100M"},
+                         stop={"timeout": "1s"}))
     kept, killed = coppice.ready("web")
     daemon = coppice.supervisor()["pid"]
     before = resource.prlimit(daemon, FILES)
     resource.prlimit(daemon, FILES, (3, before[1]))
+    orphan, = processes.children(killed)
     processes.kill(killed)
     with coppice.connect() as waiting:
         print('{"command": "status"}', file=waiting, flush=True)
-        busy = processes.cpu_seconds(daemon)
         stays(lambda: processes.alive(kept) and len(coppice.lines("pids")) == 2, 1.5)
-        assert processes.cpu_seconds(daemon) - busy < 0.75, "it spins"
+        until(lambda: processes.stat(daemon)[0] == "S")  # it does not spin
         resource.prlimit(daemon, FILES, before)
         assert '"ok":true' in waiting.readline()
     assert kept in coppice.ready("web", without=[killed])
-    assert len(coppice.lines("pids")) == 3
+    assert len(coppice.lines("pids")) == 3 and not processes.alive(orphan)
 
 
 @pytest.mark.cgroups
 def test_out_of_pids_it_reloads_and_waits_and_then_starts_what_is_missing(coppice):
     coppice.run(web=pool())
     pids = coppice.ready("web")
-    limit, = [path for folder in coppice.nests[0].folders for path in folder.glob("pids.max")]
+    limit = control_file(coppice, "pids.max")
     limit.write_text("0")
     coppice.write(web=pool(), late=pool(user=str(os.geteuid()), hooks={"on_event": "true"}))
     coppice.ask("reload", wait=False)
@@ -89,12 +96,24 @@ def test_out_of_pids_it_reloads_and_waits_and_then_starts_what_is_missing(coppic
 
 
 @pytest.mark.cgroups
+def test_a_daemon_that_lacks_the_pids_to_begin_is_tried_until_there_are_some(coppice):
+    coppice.run(web=pool())
+    pids = coppice.ready("web")
+    limit = control_file(coppice, "pids.max")
+    limit.write_text("3")  # the keeper, the worker, and a daemon with no threads
+    coppice.daemon_kills = 1000
+    processes.kill(coppice.supervisor()["pid"])
+    until(lambda: coppice.read("stderr").count("cannot start a thread") > 10)
+    limit.write_text("max")
+    coppice.answers()
+    assert coppice.ready("web") == pids
+
+
+@pytest.mark.cgroups
 def test_an_oom_killer_that_was_turned_off_above_us_is_on_for_the_workers(coppice):
     coppice.spawn(["true"]).wait()
     if KERNEL_MODE == "v1":  # v2 has no such switch
-        switch, = [path for folder in coppice.nests[0].folders
-                   for path in folder.glob("memory.oom_control")]
-        switch.write_text("1")
+        control_file(coppice, "memory.oom_control").write_text("1")
     coppice.run(web=pool("allocate 40M", memory={"max": "20M", "recycle_at": "off"},
                          restart="never"))
     coppice.event("oom")

@@ -3,6 +3,7 @@
 #include "supervisor/daemon/masters/heir.h"
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/keeper/backlog.h"
+#include "supervisor/os/files.h"
 #include "supervisor/os/proc.h"
 
 namespace coppice::daemon {
@@ -86,6 +87,7 @@ bool Departures::is_empty(const Worker& worker, const Leaving& leaving) {
   // What a fork leaves behind is its master's to see to, unless we were the ones to kill it.
   if (worker.role == Role::forked && worker.phase < core::Phase::killing) return true;
   if (!context_.cgroups.members(group_of(worker)).empty()) return false;
+  if (os::out_of_descriptors()) return false;  // the list could not be read
   return os::now() > leaving.since + output_grace || !output_.is_backed_up(worker);
 }
 
