@@ -1,6 +1,5 @@
 #include "supervisor/daemon/daemon.h"
 
-#include <malloc.h>
 #include <sys/signalfd.h>
 
 #include "plugins/rules/catalog.h"
@@ -36,7 +35,7 @@ Daemon::Daemon(const Mission& mission, const keeper::Link& link, Inheritance& in
       control_{context_, {observer_, reloader_, crew_.hooks, [this](ClientId id) { upgrade(id); }}},
       metrics_{context_, observer_},
       deadline_{loop, [] {}},
-      trim_{loop, [] { ::malloc_trim(0); }} {}
+      trimmer_{loop} {}
 
 Result<> Daemon::run() {
   const SupervisorSpec& settings = inherited_.settings;
@@ -119,8 +118,7 @@ void Daemon::turn() {
   manager_.update();
   finish_if_done();
   deadline_.set(std::min(core_.next_deadline(), leave_by_));
-  // A burst of work, or one large reply, would otherwise set our size for good.
-  if (stirred || observer_.take_activity()) trim_.hasten(os::now() + 1s);
+  if (stirred || observer_.take_activity()) trimmer_.note_activity();
 }
 
 void Daemon::announce(core::Report report) {

@@ -8,6 +8,7 @@
 #include "supervisor/daemon/manager.h"
 #include "supervisor/daemon/startup.h"
 #include "supervisor/daemon/state/store.h"
+#include "supervisor/daemon/trimmer.h"
 
 namespace coppice::daemon {
 
@@ -48,7 +49,7 @@ class Daemon {
   os::Fd own_signals_;
   Watch own_signals_watch_;
   Timer deadline_;
-  Timer trim_;
+  Trimmer trimmer_;
   std::optional<int> exit_status_;
   Instant leave_by_ = never;
 };

@@ -7,6 +7,7 @@
 #include "supervisor/keeper/terminal.h"
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/footprint.h"
 #include "supervisor/os/proc.h"
 #include "supervisor/os/process.h"
 
@@ -99,6 +100,7 @@ Result<int> run_as_init(const Argv& command, const Wrapping& wrapping, Duration 
   if (pid == 0) become_command(command, before);
   if (wrapping.verbosity > 0) tell(fmt::format("started {} as {}", printable(command[0]), pid));
 
+  os::release_code_pages();
   std::optional<Exit> exit;
   while (!exit) {
     const int signal = ::sigwaitinfo(&taken, nullptr);

@@ -14,6 +14,7 @@
 #include "supervisor/keeper/terminal.h"
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/footprint.h"
 #include "supervisor/os/service.h"
 
 namespace coppice::keeper {
@@ -90,6 +91,7 @@ class Keeper {
   // Until the daemon ends. Returns its wait status.
   int attend(int daemon) {
     hung_at_ = never;
+    os::release_code_pages();
     for (bool unreaped = true;;) {
       // While the daemon is behind, the dead wait as zombies, so we need no queue.
       std::array<pollfd, 3> watched{{{signals_.get(), POLLIN},

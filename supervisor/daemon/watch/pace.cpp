@@ -6,7 +6,7 @@ namespace coppice::daemon {
 namespace {
 
 constexpr double sudden_growth = 100 * mib;
-constexpr Duration time_for_each = 25ms;
+constexpr Duration time_for_each = 30ms;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ Duration safe_interval(Bytes headroom, double growth) {
 }
 
 Instant on_grid(Instant now, Duration interval) {
-  const Duration step = interval >= 2s ? 1000ms : interval >= 500ms ? 250ms : 1ms;
+  const Duration step = interval >= 1s ? 1000ms : interval >= 500ms ? 500ms : 1ms;
   const Instant due = now + interval;
   return due - due.time_since_epoch() % step;
 }

@@ -92,7 +92,10 @@ void Sampler::tick() {
   }
   Instant next = never;
   // Those at risk go first, and what is left of the routine readings waits for the next slice.
+  // Walking the gauges is most of what an idle tick costs, so it is done again only if it must be.
   for (const bool routine : {false, true}) {
+    if (routine && next > now) break;
+    next = never;
     const Instant pause_at = os::now() + time_slice;
     const auto visit = [&](auto& gauges) {
       for (auto& [key, gauge] : gauges) {
@@ -100,7 +103,7 @@ void Sampler::tick() {
         // One that is almost there never waits.
         const bool pressing = !routine && gauge.headroom < gauge.raw;
         if (due && (pressing || os::now() < pause_at)) sample(*find(key).first, gauge);
-        if (routine) next = std::min({next, gauge.routine, gauge.risky});
+        next = std::min({next, gauge.routine, gauge.risky});
       }
     };
     visit(workers_);
