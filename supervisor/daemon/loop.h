@@ -7,7 +7,7 @@
 #include "policy/error.h"
 #include "policy/units.h"
 
-struct uv_loop_s;
+struct uv_loop_s;  // NOLINT(readability-identifier-naming)
 
 namespace coppice::daemon {
 

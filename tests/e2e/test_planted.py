@@ -110,7 +110,8 @@ def test_root_does_not_run_a_policy_that_another_user_could_replace(coppice):
 @pytest.mark.parametrize("name", ["coppice.toml", "conf.d/a.toml", "conf.d", "profiles/mine.toml",
                                   "variables"])
 def test_a_reload_refuses_what_other_users_can_write(coppice, name):
-    for file, text in ("conf.d/a.toml", ""), ("profiles/mine.toml", "[[workers]]"), ("variables", ""):
+    files = {"conf.d/a.toml": "", "profiles/mine.toml": "[[workers]]", "variables": ""}
+    for file, text in files.items():
         (coppice.folder / file).parent.mkdir(exist_ok=True)
         (coppice.folder / file).write_text(text)
     coppice.run()
