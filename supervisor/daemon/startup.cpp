@@ -5,6 +5,7 @@
 #include "policy/digest.h"
 #include "supervisor/daemon/state/folder.h"
 #include "supervisor/daemon/state/store.h"
+#include "supervisor/os/files.h"
 #include "supervisor/os/host.h"
 #include "supervisor/os/process.h"
 
@@ -61,6 +62,9 @@ Result<> start_afresh(const Mission& mission, const keeper::Link& link, Inherita
     inherited.state_folder = TRY(open_state_folder(path));
     os::Fd lock = TRY(lock_state_folder(inherited.state_folder.get(), path));
     snapshot = TRY(read_remains(inherited));
+    if (snapshot.generation == 0 && snapshot.belongings.cgroups.empty()) {
+      snapshot.belongings.cgroups = os::read_all(lock.get(), mib).value_or("");
+    }
     snapshot.state.shutting_down = false;
     snapshot.state.exit_status = 0;
     inherited.lost = std::exchange(snapshot.belongings.descriptors, {});
@@ -71,6 +75,12 @@ Result<> start_afresh(const Mission& mission, const keeper::Link& link, Inherita
   snapshot.belongings.instance = instance_name(inherited);
   snapshot.belongings.reload_tries_left = 0;
   return {};
+}
+
+// So that a supervisor started in another cgroup finds our workers, even with the snapshot lost.
+void note_in_lock(int lock, std::string_view cgroups) {
+  if (lock < 0 || ::pwrite(lock, cgroups.data(), cgroups.size(), 0) < 0) return;
+  std::ignore = ::ftruncate(lock, std::ssize(cgroups));
 }
 
 Result<> carry_on(const Mission& mission, Inheritance& inherited) {
@@ -108,6 +118,7 @@ Result<Inheritance> gather_inheritance(const Mission& mission, const keeper::Lin
                                         .previous = location,
                                         .proc_only = proc_only});
   location = inherited.cgroups->location();
+  note_in_lock(Descriptors{inherited.snapshot.belongings.descriptors}.find("lock"), location);
   if (first && settings.cgroups == SupervisorSpec::Cgroups::required && location.empty()) {
     return fail("cgroups are required, and there are none to be had: {}",
                 inherited.cgroups->shortfall());

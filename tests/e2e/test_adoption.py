@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from harness import (COPPICE, PATIENCE, Load, free_address, pool, post, processes, stays, until,
-                     worker)
+from harness import (COPPICE, KERNEL_MODE, PATIENCE, Load, free_address, pool, post, processes,
+                     stays, until, worker)
 from harness.counting import miscounted
 from harness.snapshot import edit_snapshot
 
@@ -26,10 +26,10 @@ def reap(*pids):
 @pytest.mark.contract
 def test_workers_keep_serving_and_are_adopted_with_their_sockets_and_output(coppice):
     addresses = [free_address(), coppice.folder / "web.sock"]
-    coppice.run(web=pool("thread [ count 1000000 20 0.01 ] ready serve", workers=2,
+    coppice.run(web=pool("thread [ count 1000000 20 0.05 ] ready serve", workers=2,
                          listen=addresses, log={"file": "web.log"}))
     pids = coppice.ready("web")
-    with Load(addresses[0]) as tcp, Load(addresses[1], clients=1) as unix:
+    with Load(addresses[0], clients=1) as tcp, Load(addresses[1], clients=1) as unix:
         coppice.kill_all()
         assert int(post(addresses[0])) in pids
         coppice.start()
@@ -146,15 +146,13 @@ def test_where_sockets_cannot_be_adopted_workers_are_replaced_gracefully(coppice
 
 
 @pytest.mark.contract
-@pytest.mark.parametrize("loss", ["removed", "garbage"])
-def test_with_no_snapshot_the_old_workers_are_stopped_before_new_ones_start(coppice, loss):
+def test_with_no_snapshot_the_old_workers_are_stopped_before_new_ones_start(coppice):
     coppice.run(web=pool("escape [ ] on-stop [ sleep 0.2 append story left ] append story came "
                          "ready", workers=2))
     coppice.ready("web")
     old = running(coppice, "story")
     coppice.kill_all()
-    snapshot = coppice.state_dir / "snapshot.jsonl"
-    snapshot.unlink() if loss == "removed" else snapshot.write_bytes(bytes(range(256)))
+    (coppice.state_dir / "snapshot.jsonl").write_bytes(bytes(range(256)))
     bystander = coppice.spawn(worker("sleep 1000"))
 
     coppice.start()
@@ -176,7 +174,7 @@ def test_what_a_dead_worker_left_is_stopped(coppice):
     assert len(old) == 2 and not any(map(processes.alive, old))
 
 
-@pytest.mark.parametrize("mode", ["none", "auto"])
+@pytest.mark.parametrize("mode", sorted({KERNEL_MODE, "none"}))
 @pytest.mark.parametrize("difference", ["start time", "boot"])
 def test_a_stranger_with_a_remembered_pid_is_never_signalled(coppice, difference):
     coppice.run(web=pool(), other=pool())

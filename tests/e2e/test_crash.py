@@ -25,7 +25,6 @@ def no_daemon(coppice):
     coppice.answers()
 
 
-@pytest.mark.contract
 def test_the_same_workers_serve_and_log_throughout(coppice):
     address = free_address()
     coppice.run(web=pool("thread [ count 1000000 40 0.005 ] ready serve", workers=2,

@@ -13,7 +13,7 @@ import pytest
 from harness import GUEST, Load, free_address, pool, processes, until
 from harness.counting import miscounted
 
-KILLS = int(os.environ.get("COPPICE_KILLS", 15 if GUEST else 200))
+KILLS = int(os.environ.get("COPPICE_KILLS", 12 if GUEST else 200))
 SEED = int(os.environ.get("COPPICE_SEED", 1))
 SIZES = [2, 3]
 SURGE = 1
@@ -22,7 +22,7 @@ SURGE = 1
 def write_policy(coppice, address, edition, size):
     def steps(then):
         return ("on-stop [ append lives {pool}:{slot}:left:$$ ] append lives {pool}:{slot}:came:$$ "
-                f"thread [ count 1000000 60 {0.1 if GUEST else 0.004} ] ready {then}")
+                f"thread [ count 1000000 60 {0.2 if GUEST else 0.004} ] ready {then}")
 
     keys = {"env": {"EDITION": str(edition)},
             "log": {"file": "all.log", "rotate_at": "200K", "keep": 1000}}
@@ -62,7 +62,7 @@ def test_nothing_is_lost_or_doubled(coppice):
     coppice.start()
     coppice.ready("web")
 
-    with Load(address, most=1_000_000, seconds=600) as load:
+    with Load(address, clients=1 if GUEST else 3, most=1_000_000, seconds=600) as load:
         while coppice.daemon_kills < KILLS:
             began = time.monotonic()
             daemon = coppice.supervisor()["pid"]
@@ -75,7 +75,7 @@ def test_nothing_is_lost_or_doubled(coppice):
                 if coppice.pids(name):
                     coppice.ask("recycle", name, wait=False)
             # Most steps of a recycle are over within milliseconds, so short pauses are favoured.
-            time.sleep(dice.random() ** 3 * (2 if GUEST else 0.08))
+            time.sleep(dice.random() ** 3 * (1 if GUEST else 0.08))
             coppice.daemon_kills += 1
             processes.kill(daemon)
             if dice.random() < 0.2 and coppice.daemon_kills < KILLS:

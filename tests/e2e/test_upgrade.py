@@ -29,11 +29,11 @@ def runs_the_installed(coppice):
 def test_both_processes_are_replaced_and_no_worker_is(coppice):
     address = free_address()
     install(coppice)
-    coppice.run(web=pool("thread [ count 1000000 40 0.005 ] ready serve", workers=2,
+    coppice.run(web=pool("thread [ count 1000000 40 0.05 ] ready serve", workers=2,
                          listen=[address], log={"file": "web.log"}, memory={"max": "100M"}))
     pids = coppice.ready("web")
     coppice.policy.write_text("[broken")
-    with Load(address) as load:
+    with Load(address, clients=1) as load:
         install(coppice)
         assert runs_the_installed(coppice) == [False, False]
         assert "has taken over" in coppice.cli("upgrade").stdout

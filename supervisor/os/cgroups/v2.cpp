@@ -225,6 +225,9 @@ Result<std::unique_ptr<Cgroups>> open_v2(const CgroupRequest& request, const Cgr
     }
     return open_v2({.instance = request.instance, .own_pids = request.own_pids}, place);
   }
+  // The leaf of a supervisor that was killed. One that is in use cannot be removed.
+  const bool was_here = request.previous.starts_with(place.mount + '/');
+  if (was_here) ::rmdir((request.previous + ".self").c_str());
   TRY(home.vacate());
   Tree::sweep(home.folder());
   auto tree = open_v2_tree(previous.value_or(home.folder() + '/' + tree_name(request)));
