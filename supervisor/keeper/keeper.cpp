@@ -32,8 +32,13 @@ void notify_manager(std::string_view message) {
   const std::size_t length =
       std::string_view{name ? name : ""}.copy(address.sun_path, sizeof address.sun_path);
   if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
-  const os::Fd socket{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
-  ::sendto(socket.get(), message.data(), message.size(), 0, reinterpret_cast<sockaddr*>(&address),
+  const os::Fd socket{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  // All units share its queue, which can be full. Without this one message the start would fail.
+  const timeval patience{.tv_sec = 10};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const int flags = message == "READY=1" ? 0 : MSG_DONTWAIT;
+  ::sendto(socket.get(), message.data(), message.size(), flags,
+           reinterpret_cast<sockaddr*>(&address),
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length));
 }
 

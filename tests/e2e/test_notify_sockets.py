@@ -132,3 +132,20 @@ def test_a_watchdog_that_was_fed_while_the_daemon_stalled_does_not_bite(coppice)
         stays(lambda: processes.alive(pid), 2.2)
     barrier(address_of(coppice, "web"))
     assert coppice.events("recycle") == []
+
+
+def test_our_own_readiness_waits_for_room_in_a_busy_managers_queue(coppice):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        address = coppice.environment["NOTIFY_SOCKET"] = str(coppice.folder / "manager")
+        manager.bind(address)
+        manager.settimeout(PATIENCE)
+        for _ in range(4):  # a sender's own buffer may fill before the queue does
+            with connected(address) as other, pytest.raises(BlockingIOError):
+                other.setblocking(False)
+                while True:
+                    other.send(b"STATUS=other")
+        coppice.run()
+        stays(lambda: coppice.ask("status"), 0.2)
+        while manager.recv(99) != b"READY=1":
+            pass
+        coppice.stop()

@@ -43,7 +43,8 @@ def test_a_log_is_neither_written_nor_read_through_a_planted_link(coppice, vault
                    for name, file in files.items()})
     for name in files:
         assert "another user may have planted" in coppice.event("warning", pool=name)["message"]
-        assert [line["text"] for line in coppice.ask("logs", name)["lines"]] == ["mine"]
+        lines = until(lambda: coppice.ask("logs", name)["lines"])
+        assert [line["text"] for line in lines] == ["mine"]
 
 
 def test_links_planted_in_a_running_log_or_its_rotations_are_not_followed(coppice, vault):
