@@ -2,14 +2,19 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
+import socket
+import subprocess
 import time
 
 import pytest
 
-from harness import COPPICE, MIB, Load, free_address, pool, post, processes, stays, until, worker
+from harness import (COPPICE, MIB, PATIENCE, Load, free_address, pool, post, processes, stays,
+                     until, worker)
 from harness.counting import miscounted
+from harness.load import REQUEST, endpoint
 
 
 @contextlib.contextmanager
@@ -41,6 +46,20 @@ def test_the_same_workers_serve_and_log_throughout(coppice):
     assert miscounted(coppice.read("web.log")) == []
 
 
+def test_stdout_loses_at_most_what_was_queued_and_repeats_nothing(coppice):
+    lines, width, queued = 40_000, 100, 256 << 10
+    coppice.write(web=pool(f"ready count {lines} {width} 0"))
+    coppice.start(stdout=subprocess.PIPE)
+    with coppice.keeper.stdout as pipe:
+        text = pipe.read(lines * width // 4)
+        coppice.kill_daemon()
+        while b" end " not in text[-100:]:
+            text += pipe.read1()
+    numbers = [int(found) for found in re.findall(rb"web:0 \| \d+ (\d+) \.+\n", text)]
+    assert numbers == sorted(set(numbers)) and numbers[-1] == lines
+    assert (lines - len(numbers)) * width <= queued
+
+
 def test_connections_wait_while_there_is_neither_a_daemon_nor_a_worker(coppice):
     address = free_address()
     coppice.run(web=pool("ready serve", listen=[address]))
@@ -48,12 +67,10 @@ def test_connections_wait_while_there_is_neither_a_daemon_nor_a_worker(coppice):
     with no_daemon(coppice):
         processes.kill(pid)
         control = coppice.connect()
-        client = coppice.spawn(["socat", "-t", "60", "-", f"TCP:{address}"], stdin=-1, stdout=-1)
-        client.stdin.write(b"GET / HTTP/1.0\r\n\r\n")
-        client.stdin.flush()
-        stays(lambda: client.poll() is None, 0.2)
-    assert client.communicate()[0].endswith(b"%d" % coppice.ready("web", without=[pid])[0])
-    with control:
+        client = socket.create_connection(endpoint(address)[1], PATIENCE)
+        client.sendall(REQUEST)
+    with control, client:
+        assert client.recv(1000).endswith(b"%d" % coppice.ready("web", without=[pid])[0])
         print('{"command": "status"}', file=control, flush=True)
         assert control.readline().startswith('{"ok":true')
 
@@ -112,7 +129,7 @@ def test_a_job_that_is_starting_runs_exactly_once(coppice):
             time.sleep(0.0002)
         runs = coppice.read("runs").count("\n")
         for pid in processes.children(coppice.keeper.pid):
-            if len(os.listdir(f"/proc/{pid}/task")) > 1 if processes.alive(pid) else False:
+            if processes.status(pid).get("Threads", "1") != "1":  # which only the daemon has
                 coppice.daemon_kills += 1
                 processes.kill(pid)
     coppice.answers()
