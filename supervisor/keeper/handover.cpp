@@ -31,7 +31,7 @@ std::optional<Link> take_over() {
   if (!text) return std::nullopt;
   std::vector<std::int64_t> fields;
   for (const auto field : split(text, ' '))
-    fields.push_back(std::strtoll(field.data(), nullptr, 10));
+    fields.push_back(std::strtoll(std::string{field}.c_str(), nullptr, 10));
   ::unsetenv(handover_variable);
   if (fields.size() < handover_fields || fields[0] != ::getpid()) return std::nullopt;
   const std::vector<int> fds(fields.begin() + 4, fields.end());

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from harness import COPPICE, pool, processes, stays, until, worker
+from harness import COPPICE, WORKER, pool, processes, stays, until, worker
+from harness.cgroups import Nest
 from harness.wrapping import NAMESPACE, PATHS, Wrap, first_process
 
 pytestmark = pytest.mark.root
@@ -74,7 +75,7 @@ def test_strangers_are_reaped_in_silence(coppice, container):
     coppice.lines("up")
     first = container.wrap.pid
     if container.way == "run":
-        coppice.ready("main")
+        until(lambda: "is ready" in coppice.read("stderr"))
     children, said = set(processes.children(first)), coppice.read("stderr")
     # As `docker exec` would, with orphans that fail.
     strangers = coppice.spawn(["nsenter", "--target", first, "--pid", *worker(
@@ -156,7 +157,11 @@ def test_limits_are_refused_with_the_proc_of_another_namespace(coppice):
 @pytest.mark.cgroups
 def test_go_is_told_its_budget_and_throttling_is_shown(coppice):
     coppice.write(main=pool("ready spin", cpu={"max": "5%"}))
-    outer = coppice.spawn([*NAMESPACE, COPPICE, "run", "-c", coppice.policy])
+    # As an engine would, give it a cgroup that it does not share with unshare.
+    own = Nest(f"coppice-test-{coppice.folder.name}-inner")
+    coppice.nests.insert(0, own)
+    outer = coppice.spawn([*NAMESPACE, WORKER, *own.entrance(), "exec",
+                           COPPICE, "run", "-c", coppice.policy])
     first = first_process(outer)
     until(coppice.socket.exists)
     until(lambda: any(each.get("cpu_throttled") for each in coppice.workers("main")))
