@@ -150,8 +150,8 @@ def test_a_stranger_in_its_cgroup_is_never_moved(coppice):
 def test_from_a_login_shell_it_moves_to_a_scope_of_its_own_and_the_shell_stays(coppice):
     coppice.launcher = ["systemd-run", "--quiet", "--scope", "--slice=user.slice",
                         "sh", "-c", '"$@"; exit', "sh"]
-    coppice.write(web=pool(memory={"max": "32M"}))
-    coppice.start()
+    coppice.settings["cgroups"] = "auto"
+    coppice.run(web=pool(memory={"max": "32M"}))
     folder = cgroups.folder_of(coppice.ready("web")[0])
     assert (folder / "memory.max").read_text() == f"{32 << 20}\n"
     assert "/user.slice/coppice-" in str(folder)
