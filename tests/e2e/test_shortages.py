@@ -103,7 +103,8 @@ def test_a_daemon_that_lacks_the_pids_to_begin_is_tried_until_there_are_some(cop
     limit.write_text("3")  # the keeper, the worker, and a daemon with no threads
     coppice.daemon_kills = 1000
     processes.kill(coppice.supervisor()["pid"])
-    until(lambda: coppice.read("stderr").count("cannot start a thread") > 10)
+    for attempts in range(11):  # more than the keeper gives a daemon that crashes
+        until(lambda: coppice.read("stderr").count("cannot start a thread") > attempts)
     limit.write_text("max")
     coppice.answers()
     assert coppice.ready("web") == pids
