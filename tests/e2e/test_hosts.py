@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import (COPPICE, KERNEL_MODE, PATIENCE, WORKER, cgroups, free_address, pool, post,
-                     processes, until, worker)
+                     processes, stays, until, worker)
 
 NOBODY = 65534
 CALLS = ["clone3", "pidfd_open", "pidfd_send_signal", "pidfd_getfd", "close_range"]
@@ -121,6 +121,19 @@ def test_a_plain_user_needs_no_paths_in_the_policy(coppice):
     assert "run Coppice as root" in coppice.event("start_failed", pool="root")["message"]
     subprocess.run([*coppice.launcher, COPPICE, "status", "web"], env=coppice.environment,
                    check=True, capture_output=True, timeout=PATIENCE)
+
+
+@pytest.mark.root
+def test_root_in_a_default_container_probes_another_users_workers_on_a_shared_port(coppice):
+    address = free_address()
+    probe = {"http": f"http://{address}/"}
+    coppice.launcher = ["setpriv", "--bounding-set=-sys_ptrace,-sys_admin"]
+    coppice.run(web=pool("serve", user="nobody", workers=2, listen=[address],
+                         start={"ready": probe}, health={**probe, "interval": "50ms"}))
+    old = coppice.ready("web")
+    coppice.ask("recycle", "web")
+    new = coppice.ready("web", without=old)
+    stays(lambda: coppice.pids("web") == new)
 
 
 @pytest.mark.root

@@ -19,10 +19,11 @@ const Probe* probe_for(const Worker& worker) {
 }
 
 // The kernel may give every connection to its siblings. That is no fault in a worker that waits.
+// Where we may not see what it waits for, being asleep has to do.
 bool waits_for_work(const Context& context, const Worker& worker) {
   return std::ranges::any_of(context.cgroups.members(group_of(worker)), [](int pid) {
     const auto stat = os::read_stat(pid);
-    return stat && stat->state == 'S' && awaits_events(pid) == true;
+    return stat && stat->state == 'S' && awaits_events(pid) != false;
   });
 }
 

@@ -8,6 +8,7 @@
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/kernel_text.h"
+#include "supervisor/os/owned_sockets.h"
 #include "supervisor/os/sockets.h"
 
 namespace coppice::daemon {
@@ -103,7 +104,7 @@ Result<bool> Knock::is_accepted() {
   }
   if (!shared_) return true;
   for (const int pid : inode ? context_.cgroups.members(group_) : std::vector<int>{}) {
-    const auto held = os::read_socket_inodes(pid);
+    const auto held = os::read_socket_inodes_as_owner(pid);
     if (!held && os::read_resident(pid)) {
       return fail(
           "Coppice may not see which worker answers on {}; give it CAP_SYS_PTRACE, or use "

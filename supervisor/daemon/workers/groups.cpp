@@ -131,7 +131,9 @@ void Groups::resume() {
     cgroups.set_leader(home_of(worker), worker.process->pid);
   }
   cgroups.kill(errands_group);
-  for (const auto& name : cgroups.subgroups(errands_group)) remove_soon(errands_group + '/' + name);
+  for (const std::string& name : cgroups.subgroups(errands_group)) {
+    remove_soon(fmt::format("{}/{}", errands_group, name));
+  }
 }
 
 // Those of forks that have ended. They may hold orphans, which are their master's business.
