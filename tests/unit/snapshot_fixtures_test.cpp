@@ -1,6 +1,8 @@
 // The snapshots that earlier releases wrote. A fixture is never changed; a new version adds one.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "policy/text.h"
 #include "supervisor/core/queries.h"
 #include "supervisor/daemon/state/policies.h"
