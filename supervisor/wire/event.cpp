@@ -60,6 +60,8 @@ void select_events(std::string_view text, const core::Target& target,
     const auto is_kind = [&](auto kind) { return has(fmt::format(R"("event":"{}")", kind)); };
     if (!has(pool) || !has(slot) || !has(R"("event":)")) continue;
     if (!kinds.empty() && std::ranges::none_of(kinds, is_kind)) continue;
+    // The JSON parser would skip a byte-order mark, and stop at the zeros that a power cut leaves.
+    if (!line->starts_with('{') || line->find('\0') != line->npos) continue;
     if (Json::accept(*line)) found.emplace_back(*line);
   }
 }
