@@ -1,7 +1,5 @@
 #include "policy/trace_cells.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -140,9 +138,7 @@ std::optional<Bytes> size_unit(std::string_view word) {
                                                                       {"gib", gib},
                                                                       {"gigabytes", gib}}};
   for (const auto& [name, size] : units) {
-    if (name.size() == word.size() && ::strncasecmp(name.data(), word.data(), word.size()) == 0) {
-      return size;
-    }
+    if (name == lower_case(word)) return size;
   }
   return std::nullopt;
 }

@@ -35,7 +35,9 @@ bool resolve_pools(PolicyDraft& draft, Profiles& profiles, Loader& loader) {
   for (PoolDraft& pool : draft.pools) {
     check_pool_name(pool, loader);
     resolve_pool(pool, draft.defaults, profiles, loader);
-    if (workers <= max_workers && (workers += pool.spec.workers) > max_workers) {
+    const bool fitted = workers <= max_workers;
+    if (fitted) workers += pool.spec.workers;
+    if (fitted && workers > max_workers) {
       loader.refuse(
           pool.place_of("workers"),
           fmt::format("workers: the pools have more in all than the limit of {}; run fewer",

@@ -9,7 +9,7 @@
 #include "policy/load/types.h"
 
 // The field that a key fills in.
-#define FIELD(member) [](auto& spec) -> auto& { return spec.member; }
+#define FIELD(member) ([](auto& spec) -> auto& { return spec.member; })
 
 namespace coppice::load {
 

@@ -55,8 +55,7 @@ Result<Bytes> parse_job_ceiling(std::string_view text) {
   const auto of_host = [](double share) {
     return static_cast<Bytes>(share * static_cast<double>(os::describe_host().memory));
   };
-  const Result<Bytes> size =
-      text.ends_with('%') ? parse_percent(text).map(of_host) : parse_size(text);
+  Result<Bytes> size = text.ends_with('%') ? parse_percent(text).map(of_host) : parse_size(text);
   if (!size) return fail(Fault::invalid, "--memory-max: {}", size.error().message);
   if (*size == 0) return fail(Fault::invalid, "--memory-max is zero; leave it out for no ceiling");
   return size;

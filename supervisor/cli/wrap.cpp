@@ -94,7 +94,7 @@ Result<int> run_wrap(const Arguments& arguments) {
 
 Command wrap_command() {
   std::vector<Option> options;
-  for (const Shorthand& shorthand : shorthands) options.push_back(shorthand.option);
+  std::ranges::transform(shorthands, std::back_inserter(options), &Shorthand::option);
   options.insert(options.end(),
                  {{"set", 0, "KEY=VALUE", "Any other key of a pool; may be repeated"},
                   {"socket", 0, "PATH", "Open a control socket there"},

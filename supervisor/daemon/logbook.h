@@ -4,7 +4,7 @@
 #include "supervisor/daemon/context.h"
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace coppice::daemon {

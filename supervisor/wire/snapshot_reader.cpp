@@ -10,7 +10,7 @@ namespace coppice::wire {
 namespace {
 
 // Times and sizes below this can be added and scaled without overflow.
-constexpr std::int64_t largest_stored = std::int64_t{1} << 56;
+constexpr double largest_stored = 0x1p56;
 
 // Each `read` says whether the value had the right shape.
 struct FieldReader {
@@ -95,8 +95,8 @@ bool read_parts(const Json& record, auto&... parts) {
 
 // The entry that a record names. None if the record removes it, or is not `ok`.
 template <class Map>
-typename Map::mapped_type* entry_for(const Json& record, Map& entries, typename Map::key_type& key,
-                                     bool& ok) {
+Map::mapped_type* entry_for(const Json& record, Map& entries, typename Map::key_type& key,
+                            bool& ok) {
   ok = read_parts(record, key);
   if (ok && record.size() == 2) entries.erase(key);
   return ok && record.size() > 2 ? &entries[key] : nullptr;
@@ -110,7 +110,7 @@ bool apply_pool(const Json& record, core::State& state) {
   std::size_t slots = 0;
   std::size_t forks = 0;
   if (!read_parts(record, pool->name, *pool, slots, forks)) return false;
-  if (std::max(slots, forks) > max_workers || state.pools.size() > 2 * max_pools) return false;
+  if (std::max(slots, forks) > max_workers || state.pools.size() / 2 > max_pools) return false;
   for (auto [list, size] : {std::pair{&pool->slots, slots}, std::pair{&pool->forks, forks}}) {
     list->resize(size);
     for (std::size_t index = 0; index < size; ++index) {

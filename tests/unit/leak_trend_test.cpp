@@ -73,7 +73,7 @@ TEST_CASE("a leak is forecast against the nearest limit") {
   SUBCASE("the pool's, which its siblings fill too") {
     watch.spec.memory.max = 424 * mib;
     watch.pool_headroom = 41 * mib;
-    watch.siblings_growth = 3 * 41 * mib / hour;
+    watch.siblings_growth = 41 * mib * 3 / hour;
     minutes = 15;
   }
   watch.run_until(3h, slow_leak);

@@ -127,7 +127,9 @@ bool same_records(const Record& one, const Record& other) {
 // How many fields an aggregate has: the most values that it can be initialised from.
 struct Anything {
   template <class T>
-  operator T() const;
+  operator T() const {
+    return {};
+  }
 };
 
 template <class Record, class... Values>

@@ -171,6 +171,7 @@ void Control::publish(const logs::Line& line) {
 
 void Control::follow_logs() {
   std::vector<std::string> pools;
+  pools.reserve(log_followers_.size());
   for (const auto& [client, target] : log_followers_) pools.push_back(target.pool);
   context_.pump.follow(std::move(pools));
 }

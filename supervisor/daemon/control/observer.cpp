@@ -7,6 +7,7 @@ namespace coppice::daemon {
 namespace {
 
 using wire::Json;
+using Command = wire::Request::Command;
 
 constexpr std::size_t events_explained = 10;
 
@@ -45,7 +46,6 @@ std::string Observer::metrics() {
 }
 
 Result<Json> Observer::look(const wire::Request& request) {
-  using Command = wire::Request::Command;
   const core::Target& target = request.target;
   if (request.command == Command::status) return wire::status_view(scene(), target, request.trend);
   if (request.command == Command::history) return wire::history_view(scene(), target);

@@ -14,7 +14,7 @@ const std::string upgrade_client = "upgrade client";
 }  // namespace
 
 void vet_installed_binary(const Context& context, Errands& errands, std::string snapshot,
-                          std::function<void(Result<>)> done) {
+                          const std::function<void(Result<>)>& done) {
   const auto output = std::make_shared<os::Fd>(::memfd_create("coppice-output", MFD_CLOEXEC));
   if (!*output) return done(os::failure("cannot run {}", context.link.program));
   auto ourselves = std::make_shared<PoolSpec>();

@@ -7,7 +7,7 @@ namespace coppice::daemon {
 
 // Runs it on the snapshot, and passes only if it says that it can take over.
 void vet_installed_binary(const Context& context, Errands& errands, std::string snapshot,
-                          std::function<void(Result<>)> done);
+                          const std::function<void(Result<>)>& done);
 
 // Keeps the connection for the next daemon to answer.
 void defer_upgrade_reply(const Context& context, os::Fd connection);

@@ -30,9 +30,8 @@ Paths save_maps(const std::string& path, const std::vector<Shot>& shots) {
     std::string text;
     for (const int pid : shot.pids) {
       Result<std::string> map = os::read_file(fmt::format("/proc/{}/smaps", pid));
-      if (!map && map.error().os_code != ENOENT && map.error().os_code != ESRCH)
-        TRY(std::move(map));
-      if (map) text += fmt::format("# process {}\n{}", pid, *map);
+      if (!map && (map.error().os_code == ENOENT || map.error().os_code == ESRCH)) continue;
+      text += fmt::format("# process {}\n{}", pid, TRY(std::move(map)));
     }
     TRY(replace_state_file(folder.get(), shot.file, text));
     paths.push_back(path + '/' + shot.file);
@@ -43,7 +42,7 @@ Paths save_maps(const std::string& path, const std::vector<Shot>& shots) {
 
 // One at a time, since a heap dump stops a worker while it is taken.
 void run_hooks(const Context& context, Hooks& hooks, std::vector<Shot> shots, Paths paths,
-               std::function<void(Paths)> done) {
+               const std::function<void(Paths)>& done) {
   const auto hooked = [&](const Shot& shot) {
     const Worker* worker = context.worker(shot.worker);
     return worker && !worker->pool->spec->hooks.before_recycle.empty();

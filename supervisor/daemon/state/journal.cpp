@@ -1,6 +1,7 @@
 #include "supervisor/daemon/state/journal.h"
 
 #include <cstdio>
+#include <ranges>
 
 #include "supervisor/daemon/state/folder.h"
 #include "supervisor/os/files.h"
@@ -81,8 +82,8 @@ Result<> Journal::append(std::string_view lines) {
 std::vector<std::string> Journal::latest(const core::Target& target, std::size_t limit,
                                          const std::vector<std::string_view>& kinds) const {
   std::vector<std::string> found;
-  for (auto line = unwritten_.rbegin(); line != unwritten_.rend(); ++line) {
-    wire::select_events(*line, target, kinds, limit, found);
+  for (const std::string& line : unwritten_ | std::views::reverse) {
+    wire::select_events(line, target, kinds, limit, found);
   }
   for (const std::string& name : {journal_file, older_journal_file}) {
     if (context_.state_folder < 0 || found.size() >= limit) break;

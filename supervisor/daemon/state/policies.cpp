@@ -29,7 +29,7 @@ Result<std::shared_ptr<const Policy>> load_again(const wire::PolicySources& sour
 }
 
 // The same function, which also notes each answer in `log`.
-auto recording(auto function, auto& log) {
+auto recording(const auto& function, auto& log) {
   return [function, &log](const std::string& path) {
     auto answer = function(path);
     if (answer) log[path] = *answer;
