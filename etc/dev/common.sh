@@ -30,7 +30,7 @@ need() {
         as_root=(sudo)
     fi
     say "Installing ${missing[*]}"
-    "${as_root[@]}" bash etc/dev/install.sh "${missing[@]}" ||
+    "${as_root[@]}" flock etc/dev/install.sh bash etc/dev/install.sh "${missing[@]}" ||
         die "could not install ${missing[*]}; see docs/development.md"
 }
 
@@ -44,11 +44,12 @@ configure() {
         -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 "${@:2}" 2>&1) || die "$output"
 }
 
+# configure_release [FOLDER]
 configure_release() {
     # Only Debian and its kin ship the archives that a lean link needs.
     local link=lean
     command -v apt-get >/dev/null || link=shared
-    configure build -DCMAKE_BUILD_TYPE=Release -DCOPPICE_LINK=$link
+    configure "${1:-build}" -DCMAKE_BUILD_TYPE=Release -DCOPPICE_LINK=$link
 }
 
 # compile FOLDER [TARGET]...

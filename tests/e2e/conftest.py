@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 
 import pytest
 
@@ -37,6 +38,9 @@ def pytest_collection_modifyitems(config, items):
         if "cgroups" in marks and KERNEL_MODE == "none":
             item.add_marker(pytest.mark.skip("needs cgroups that this user may create"))
     config.hook.pytest_deselected(items=elsewhere)
+    # Mixed, but always alike, so that no one process is dealt all the slow tests of a file.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        here.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
     items[:] = here
 
 

@@ -184,8 +184,9 @@ def test_a_worker_over_its_limit_is_recycled_in_the_midst_of_every_flood(coppice
     pids = coppice.ready("web")
 
     def drain(connection):
-        while connection.recv(MIB):
-            pass
+        with contextlib.suppress(OSError):
+            while connection.recv(MIB):
+                pass
 
     def flood(connection):
         with contextlib.suppress(OSError):
