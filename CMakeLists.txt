@@ -6,6 +6,7 @@ set_property(CACHE COPPICE_LINK PROPERTY STRINGS shared lean)
 option(COPPICE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(COPPICE_WERROR "Treat warnings as errors" ON)
 option(COPPICE_TESTS "Build the tests" ON)
+option(CMAKE_UNITY_BUILD "Compile several files as one" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -14,6 +15,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-Os")  # its time goes to system calls, and its memory to code
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -41,6 +41,7 @@ T take_value(Result<T>& result) {
 }  // namespace coppice
 
 // The value of a Result, or return its error from the calling function.
+// Inside braces it must come first: GCC does not destroy the members that were made before it.
 #define TRY(...) COPPICE_TRY_AS(COPPICE_NUMBERED(tried_, __COUNTER__), __VA_ARGS__)
 
 // Each use has a name of its own, so that one can nest in another.

@@ -120,8 +120,9 @@ std::string folder_of(std::string_view path) {
 }
 
 std::string printable(std::string_view text) {
-  std::string shown;
-  shown.reserve(text.size());
+  const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  std::string shown{text.begin(), std::ranges::find_if_not(text, is_plain)};
+  text.remove_prefix(shown.size());
   while (!text.empty()) {
     const std::size_t length = showable_length(text);
     if (length == 0) shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));

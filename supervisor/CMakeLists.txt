@@ -10,6 +10,10 @@ coppice_layer(daemon FOLDER daemon
 coppice_layer(cli FOLDER cli PUBLIC coppice_daemon coppice_measure PRIVATE lib::cli11)
 target_compile_definitions(coppice_wire PUBLIC COPPICE_VERSION="${PROJECT_VERSION}")
 
+# A large status spends its time in the JSON library, and not in system calls.
+target_compile_options(coppice_wire PRIVATE $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(cli/client/json.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
 add_executable(coppice main.cpp)
 target_link_libraries(coppice PRIVATE coppice_cli)
 

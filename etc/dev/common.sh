@@ -40,8 +40,8 @@ configure() {
     need g++ cmake ninja-build ccache pkgconf libuv1-dev libtomlplusplus-dev libseccomp-dev \
         libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libexpected-dev doctest-dev \
         librapidcheck-dev
-    output=$(cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-        -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 "${@:2}" 2>&1) || die "$output"
+    output=$(cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${@:2}" 2>&1) ||
+        die "$output"
 }
 
 # configure_release [FOLDER]

@@ -1,6 +1,8 @@
 // From nested tables to settings by name, with a suggestion for each unknown key.
 #include "policy/load/keys.h"
 
+#include <algorithm>
+
 namespace coppice::load {
 namespace {
 

@@ -1,4 +1,5 @@
 // The order in which pools start: a depth-first walk of `after`, with a stack of its own.
+#include <algorithm>
 #include <map>
 
 #include "policy/load/pool.h"

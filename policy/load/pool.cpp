@@ -1,6 +1,7 @@
 // One pool, from its own settings, its profile's and the defaults.
 #include "policy/load/pool.h"
 
+#include <algorithm>
 #include <array>
 #include <set>
 

@@ -1,4 +1,5 @@
 // The keys of a pool, in the order they are read: each may depend only on those before it.
+#include <algorithm>
 #include <cmath>
 
 #include "policy/load/keys.h"

@@ -1,6 +1,7 @@
 // The compound kinds of value: environments, resource limits, probes and sandbox names.
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <limits>

@@ -1,6 +1,7 @@
 // Profile files: finding them by name, and reading them.
 #include "policy/load/profiles.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "policy/load/pool.h"

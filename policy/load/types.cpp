@@ -1,6 +1,7 @@
 // The simple kinds of value.
 #include "policy/load/types.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "policy/address.h"

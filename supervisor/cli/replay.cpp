@@ -1,4 +1,5 @@
 // coppice replay: runs a policy over a recorded trace.
+#include <algorithm>
 #include <filesystem>
 
 #include "policy/load.h"

@@ -12,8 +12,8 @@ Result<int> run_scale(const Arguments& arguments) {
   if (size.starts_with('+')) {
     return fail(Fault::invalid, "N is the new number of workers, not a change; leave out the +");
   }
-  const Request request{
-      "scale", arguments.last("POOL"), {{"workers", TRY(parse_integer(size, 0, max_workers))}}};
+  const std::int64_t workers = TRY(parse_integer(size, 0, max_workers));
+  const Request request{"scale", arguments.last("POOL"), {{"workers", workers}}};
   return common::report(arguments, TRY(common::order(arguments, request)));
 }
 

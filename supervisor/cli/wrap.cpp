@@ -1,6 +1,8 @@
 // coppice wrap, and `coppice -- CMD`.
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "policy/values.h"
 #include "supervisor/cli/cgroups_option.h"
 #include "supervisor/cli/dispatch.h"
@@ -73,7 +75,8 @@ Result<int> run_wrap(const Arguments& arguments) {
     return 0;
   }
   if (arguments.command.empty()) return fail("there is no command; write it after --");
-  daemon::Wrap wrap{.command = arguments.command, .wrapping = TRY(wrapping_from(arguments))};
+  daemon::Wrap wrap{.command = arguments.command};
+  wrap.wrapping = TRY(wrapping_from(arguments));
   const std::vector<std::string> given = settings_given(arguments);
   if (given.empty() && !arguments.has("socket")) {
     return keeper::run_as_init(wrap.command, wrap.wrapping, StopSpec{}.timeout);

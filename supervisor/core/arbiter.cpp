@@ -1,5 +1,6 @@
 #include "supervisor/core/arbiter.h"
 
+#include <algorithm>
 #include <tuple>
 
 #include "supervisor/core/futility.h"
@@ -105,14 +106,15 @@ std::vector<Wish> gather_wishes(const Turn& turn, Pool& pool) {
   for (auto* slots : {&pool.slots, &pool.forks}) {
     for (Slot& slot : *slots) {
       for (Worker* worker : slot.workers) {
-        worker->postponed = {};
+        // Never a needless write: each page written after a fork is a page fault.
+        if (!worker->postponed.empty()) worker->postponed = {};
         if (worker->phase != Phase::serving || worker->exit) continue;
         std::optional<Wish> wish = strongest_wish(*worker, turn.rules);
         const bool relieves_pool = for_pool && for_pool->worker == worker;
         if (relieves_pool && (!wish || urgency(wish->reason) > 1)) wish = for_pool;
         if (!wish) {
           // Workers of one size take turns at being the largest, which is no news.
-          if (!for_pool) worker->wanted_since = never;
+          if (!for_pool && worker->wanted_since != never) worker->wanted_since = never;
           continue;
         }
         wish->worker = worker;

@@ -1,5 +1,7 @@
 #include "supervisor/core/core.h"
 
+#include <algorithm>
+
 #include "policy/overloaded.h"
 #include "supervisor/core/arbiter.h"
 #include "supervisor/core/forks.h"
@@ -146,8 +148,11 @@ void Core::mark_saved() {
   for (const std::string& name : state_.unsaved.pools) {
     const auto found = state_.pools.find(name);
     if (found == state_.pools.end()) continue;
-    for (Slot& slot : found->second.slots) slot.unsaved = false;
-    for (Slot& slot : found->second.forks) slot.unsaved = false;
+    for (auto* slots : {&found->second.slots, &found->second.forks}) {
+      for (Slot& slot : *slots) {
+        if (slot.unsaved) slot.unsaved = false;  // a write after a fork is a page fault
+      }
+    }
   }
   state_.unsaved = {};
 }

@@ -1,5 +1,7 @@
 #include "supervisor/core/forks.h"
 
+#include <algorithm>
+
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/recycle.h"
 #include "supervisor/core/requests.h"

@@ -1,5 +1,7 @@
 #include "supervisor/core/futility.h"
 
+#include <algorithm>
+
 #include "supervisor/core/judge.h"
 
 namespace coppice::core {

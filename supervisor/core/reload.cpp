@@ -1,5 +1,7 @@
 #include "supervisor/core/reload.h"
 
+#include <algorithm>
+
 #include "supervisor/core/judge.h"
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/plan.h"

@@ -1,5 +1,7 @@
 #include "supervisor/core/requests.h"
 
+#include <algorithm>
+
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/outcome.h"
 #include "supervisor/core/slots.h"

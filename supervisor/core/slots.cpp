@@ -1,5 +1,7 @@
 #include "supervisor/core/slots.h"
 
+#include <algorithm>
+
 #include "supervisor/core/lifecycle.h"
 #include "supervisor/core/recycle.h"
 #include "supervisor/core/reload.h"

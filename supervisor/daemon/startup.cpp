@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "policy/digest.h"
 #include "supervisor/daemon/state/folder.h"
 #include "supervisor/daemon/state/store.h"

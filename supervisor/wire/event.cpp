@@ -1,5 +1,6 @@
 #include "supervisor/wire/event.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "supervisor/wire/json.h"

@@ -1,5 +1,6 @@
 #include "supervisor/wire/request.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "policy/values.h"

@@ -1,4 +1,5 @@
 // Reading the snapshot, which may be torn, corrupt, or from any earlier release.
+#include <algorithm>
 #include <utility>
 
 #include "supervisor/core/queries.h"

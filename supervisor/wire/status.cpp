@@ -1,4 +1,6 @@
 // The result of `status`.
+#include <algorithm>
+
 #include "supervisor/core/queries.h"
 #include "supervisor/wire/json.h"
 #include "supervisor/wire/standing.h"

@@ -118,7 +118,7 @@ def test_a_bad_reload_fails_and_the_journal_has_priorities(service):
         entries = map(json.loads, journal("coppice").splitlines())
         return {each["PRIORITY"] for each in entries if each["MESSAGE"].startswith(start)}
 
-    assert until(lambda: priority_of(str(FRAGMENT))) == {"3"}
+    until(lambda: priority_of(str(FRAGMENT)) == {"3", "4"})  # from the client, and the daemon
     assert until(lambda: priority_of("the reload is refused")) == {"4"}
     assert priority_of("web:0 is ready") == {"6"}
 

@@ -1,6 +1,7 @@
 // Output that goes to stdout, a FIFO or a device, any of which may be slow, stuck or broken.
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "supervisor/logs/lines.h"

@@ -1,5 +1,7 @@
 #include "supervisor/daemon/control/reloader.h"
 
+#include <algorithm>
+
 #include "supervisor/daemon/manager.h"
 
 namespace coppice::daemon {

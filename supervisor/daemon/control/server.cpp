@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "supervisor/wire/request.h"
 
 namespace coppice::daemon {

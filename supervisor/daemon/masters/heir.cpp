@@ -1,5 +1,7 @@
 #include "supervisor/daemon/masters/heir.h"
 
+#include <algorithm>
+
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/os/proc.h"
 

@@ -1,5 +1,7 @@
 #include "supervisor/daemon/masters/survey.h"
 
+#include <algorithm>
+
 #include "supervisor/daemon/masters/needs.h"
 #include "supervisor/os/proc.h"
 

@@ -1,5 +1,6 @@
 #include "supervisor/daemon/state/journal.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <ranges>
 

@@ -1,5 +1,6 @@
 #include "supervisor/daemon/watch/checks.h"
 
+#include <algorithm>
 #include <random>
 
 #include "supervisor/daemon/watch/activity.h"

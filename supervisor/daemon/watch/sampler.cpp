@@ -1,5 +1,6 @@
 #include "supervisor/daemon/watch/sampler.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "supervisor/core/judge.h"

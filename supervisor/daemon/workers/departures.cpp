@@ -1,5 +1,7 @@
 #include "supervisor/daemon/workers/departures.h"
 
+#include <algorithm>
+
 #include "supervisor/daemon/masters/heir.h"
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/keeper/backlog.h"

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "supervisor/os/files.h"

@@ -1,5 +1,7 @@
 #include "supervisor/daemon/workers/listeners.h"
 
+#include <algorithm>
+
 #include "policy/address.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/service.h"

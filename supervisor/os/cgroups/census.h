@@ -30,6 +30,10 @@ class Census {
   // The same, but empty only if nothing is left. In doubt it gives a trace: a mere id.
   std::vector<ProcessStat> confirm(Tag tag);
   int leader(Tag tag) const { return workers_.at(tag).leader.pid; }
+  // Until a new worker runs its command, its pages are the daemon's.
+  bool is_still_our_copy(const ProcessStat& stat) const {
+    return !stat.has_execed && stat.parent == own_pids_.front() && leaders_.contains(stat.id.pid);
+  }
 
  private:
   struct Worker {

@@ -143,6 +143,7 @@ class CgroupsNone final : public Cgroups {
       if (!tally.populated) return;
       for (const ProcessStat& stat : census_.glance(tag_of(each))) {
         ++found;
+        if (census_.is_still_our_copy(stat)) continue;
         const auto resident = read_resident(stat.id.pid);
         if (!resident) continue;
         ++measured;

@@ -51,7 +51,11 @@ Wording wording(Stage stage, int code, const std::string& subject) {
     return code == EPERM || code == EACCES ? remedy : "";
   };
   switch (stage) {
-    case Stage::join_cgroup: return {"cannot join its cgroup", "see coppice doctor"};
+    case Stage::join_cgroup:
+      return {"cannot join its cgroup",
+              code == EINVAL ? "the kernel may refuse a real-time process; do not run "
+                               "Coppice under chrt or CPUSchedulingPolicy="
+                             : "see coppice doctor"};
     case Stage::enter_session: return {"cannot start a session"};
     case Stage::arrange_descriptors: return {"cannot pass on its descriptors"};
     case Stage::reset_signals: return {"cannot reset its signals"};
