@@ -86,6 +86,8 @@ class Cgroups {
   virtual void kill(const Group& group) = 0;
 
   virtual std::optional<MemoryUse> memory(const Group& group) = 0;
+  // With page cache. Unlike memory(), which for a parent can be 2 s old, it is never behind.
+  virtual std::optional<Bytes> charged(const Group& group) = 0;
   virtual std::optional<CpuUse> cpu(const Group& group) = 0;
   virtual std::optional<Bytes> peak_memory(const Group& group) = 0;  // with page cache
   // Whether the kernel has killed a process of this very group for memory.

@@ -75,7 +75,7 @@ def slowest_status_until(peer, done):
         with suppress(FileNotFoundError, ConnectionRefusedError):
             times.append(peer.time_request("status"))
         time.sleep(0.01)
-    return {"slowest_status_ms": 1e3 * max(times), "requests": len(times)}
+    return {"slowest_status_ms": 1e3 * max(times)}
 
 
 def status_while_starting(peer):

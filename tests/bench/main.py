@@ -20,12 +20,15 @@ def spread(values):
     return number(median(values)) + (f" ({low}-{high})" if low != high else "")
 
 
-def verdict(target, medians):
-    rivals = {name: value for name, value in medians.items() if name not in ("coppice", "floor")}
+def verdict(target, by_peer):
+    """Ratios are of medians. An outright bound must hold in the worst run."""
+    rivals = {name: median(values) for name, values in by_peer.items()
+              if name not in ("coppice", "floor")}
     rival = min(rivals, key=rivals.get, default="") if target.rival == "best" else target.rival
-    if "coppice" not in medians or (target.rival and rival not in rivals):
+    if "coppice" not in by_peer or (target.rival and rival not in rivals):
         return "not compared"
-    value = medians["coppice"] / rivals.get(rival, 1)
+    ours = by_peer["coppice"]
+    value = median(ours) / rivals[rival] if rival else max(ours)
     against = f" of {rival}'s" if rival else ""
     return (f"{number(value)}{against}; the target is {number(target.bound)}: "
             f"{'met' if value <= target.bound else 'MISSED'}")
@@ -46,8 +49,7 @@ def run(job, peers):
         for name, values in by_peer.items():
             print(f"  {name:16}{spread(values)}")
         if figure in job.targets:
-            medians = {name: median(values) for name, values in by_peer.items()}
-            print(f"  => {verdict(job.targets[figure], medians)}")
+            print(f"  => {verdict(job.targets[figure], by_peer)}")
     sys.stdout.flush()
     return complete
 

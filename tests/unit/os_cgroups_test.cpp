@@ -98,6 +98,7 @@ TEST_CASE("memory is what a worker and its children hold, without page cache") {
   CHECK(eventually([&] { return groups.bytes("pool-a") < 35 * mib; }));
   CHECK(groups->memory("pool-a/1")->overstated == !groups->abilities().memory);
   CHECK(!groups->memory("pool-a/2")->overstated);
+  CHECK((groups->charged("") >= 29 * mib) == groups->abilities().memory);
 }
 
 TEST_CASE("CPU time is counted, and does not fall when a process ends") {

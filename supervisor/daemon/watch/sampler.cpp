@@ -125,9 +125,11 @@ bool Sampler::is_at_risk(Gauge& gauge, Instant now) {
 Bytes Sampler::read_odometer(Instant now) {
   if (std::exchange(tree_read_at_, now) == now) return odometer_;
   const std::optional<os::MemoryUse> tree = context_.cgroups.memory("");
-  odometer_ +=
-      tree ? std::max<Bytes>(0, tree->bytes - std::exchange(tree_size_, tree->bytes)) : gib;
-  return odometer_;
+  const std::optional<Bytes> charged = context_.cgroups.charged("");
+  if (!tree || !charged) return odometer_ += gib;
+  // The first may lag, and the second hides growth that displaces page cache.
+  return odometer_ += std::max<Bytes>({0, tree->bytes - std::exchange(tree_size_, tree->bytes),
+                                       *charged - std::exchange(tree_charged_, *charged)});
 }
 
 template <class Thing>

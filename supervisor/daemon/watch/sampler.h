@@ -60,6 +60,7 @@ class Sampler {
   // All the growth that the whole tree has shown. No one worker can have grown by more.
   Bytes odometer_ = 0;
   Bytes tree_size_ = 0;
+  Bytes tree_charged_ = 0;
   Instant tree_read_at_;
   Instant host_read_at_;
   Timer timer_;

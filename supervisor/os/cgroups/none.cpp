@@ -154,6 +154,8 @@ class CgroupsNone final : public Cgroups {
     return MemoryUse{.bytes = bytes, .overstated = measured > 1};
   }
 
+  std::optional<Bytes> charged(const Group& /*group*/) override { return std::nullopt; }
+
   std::optional<CpuUse> cpu(const Group& group) override {
     if (!groups_.contains(group) || out_of_descriptors()) return std::nullopt;
     CpuUse use;

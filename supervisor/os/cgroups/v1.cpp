@@ -155,6 +155,10 @@ class CgroupsV1 final : public Cgroups {
                               find_amount(stat, "total_swap").value_or(0)};
   }
 
+  std::optional<Bytes> charged(const Group& group) override {
+    return parse_integer(memory_->sample(group, "memory.usage_in_bytes"));
+  }
+
   std::optional<CpuUse> cpu(const Group& group) override {
     CpuUse use;
     if (cpuacct_ != nullptr) {

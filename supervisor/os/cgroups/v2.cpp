@@ -121,6 +121,10 @@ class CgroupsV2 final : public Cgroups {
     return MemoryUse{.bytes = *anonymous + *shared + std::max<Bytes>(swapped, 0)};
   }
 
+  std::optional<Bytes> charged(const Group& group) override {
+    return parse_integer(tree_.sample(group, "memory.current"));
+  }
+
   std::optional<CpuUse> cpu(const Group& group) override {
     const std::string stat = tree_.read(group, "cpu.stat");
     const auto used = find_amount(stat, "usage_usec");
