@@ -31,9 +31,10 @@ std::string describe_ceiling(const Subject& subject, const Verdict& verdict, Ins
   }
   if (!subject.vitals.memory) return "could not be measured";
   const bool above = verdict.since != never;
-  std::string text =
-      fmt::format("uses {}, {} its limit of {}", format_bytes(std::llround(verdict.measured)),
-                  above ? "above" : "within", format_bytes(std::llround(verdict.limit)));
+  const std::string size = format_bytes(std::llround(verdict.measured));
+  const std::string limit = format_bytes(std::llround(verdict.limit));
+  std::string text = fmt::format("uses {}, {}{} its limit of {}", size,
+                                 size == limit ? "just " : "", above ? "above" : "within", limit);
   const Duration sustain = subject.spec.memory.sustain;
   if (!above || sustain == 0s) return text;
   return fmt::format("{}, and has for {} (memory.sustain is {})", text,

@@ -269,7 +269,10 @@ void handle(const Turn& turn, Worker& worker, const Exited& event) {
   if (worker.running || worker.phase == Phase::starting) report_exit(turn, worker);
   if (worker.role == Role::forked) return;  // its descendants are its master's to see to
 
-  record_exit(turn, worker);
+  // One that was called off before it ran has no status of its own.
+  const bool called_off = !worker.running && worker.phase >= Phase::killing &&
+                          slot_of(worker).state != Slot::State::finished;
+  if (!called_off) record_exit(turn, worker);
   if (!leaves(worker.phase)) {
     on_loss(turn, worker, describe_exit(worker));
     const Duration timeout = worker.launched_as->stop.timeout;

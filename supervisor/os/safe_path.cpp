@@ -155,10 +155,12 @@ class Walk {
     if (node.ours() && (S_ISLNK(mode) || (S_ISDIR(mode) && (mode & S_ISVTX) != 0))) return;
     if (node.mounted_read_only()) return;
     const std::string path = node.path.empty() ? "." : node.path;
-    weak_point_ =
-        node.ours()
-            ? fmt::format("other users can write to {0}; run chmod go-w {0}", path)
-            : fmt::format("{0} belongs to uid {1}; run chown root {0}", path, node.status.st_uid);
+    weak_point_ = node.ours()
+                      ? fmt::format("other users can write to {0}; run chmod go-w {0}", path)
+                      : fmt::format(
+                            "{0} belongs to uid {1}; keep the file in a folder of root's, or run "
+                            "chown root {0}",
+                            path, node.status.st_uid);
   }
 
   Links links_;

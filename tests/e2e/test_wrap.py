@@ -138,8 +138,7 @@ def test_term_before_the_command_has_begun_is_not_lost(coppice):
         signal.pthread_sigmask(signal.SIG_BLOCK, [SIGTERM])
         os.kill(os.getpid(), SIGTERM)
 
-    # A command that has yet to reach its exec is killed outright.
-    assert Wrap(coppice, "daemon").run(["sleep", "600"], preexec_fn=already_pending) in (137, 143)
+    assert Wrap(coppice, "daemon").run(["sleep", "600"], preexec_fn=already_pending) == 143
 
 
 def group_is_signalled(coppice, pid):

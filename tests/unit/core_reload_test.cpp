@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Scenario, "a roll halts at the first failure, and a mended pol
   start();
   web.launch.command = {"broken"};
   machine.programs["broken"].exits_after = 10ms;
-  CHECK(refusal(apply({web})) == "web:0 exited with status 1");
+  CHECK(refusal(apply({web})).starts_with("web:0 exited with status 1, so web keeps to its"));
   run_for(1min);
   CHECK(serving("web").size() == 3);
   CHECK(count("ready") == 6 - untouched);

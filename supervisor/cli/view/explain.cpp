@@ -57,7 +57,8 @@ Lines explain_page(const Json& explanation, const Look& look) {
   };
   for (const Json& worker : explanation["workers"].items())
     add_section(worker_section(worker, look));
-  if (page.empty()) add_section({"There is no worker."});
+  if (page.empty())
+    add_section({"There is no worker now. `coppice logs` has what the last one printed."});
   for (const Json& note : explanation["notes"].items()) {
     add_section(hanging({"note: ", Ink::warning}, note.text(), look.columns));
   }

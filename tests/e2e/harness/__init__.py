@@ -1,4 +1,4 @@
-"""What the end-to-end tests are written with. docs/development.md has an example."""
+"""What the end-to-end tests are written with."""
 
 from . import processes
 from .cgroups import KERNEL_MODE
