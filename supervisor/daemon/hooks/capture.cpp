@@ -81,10 +81,10 @@ Result<std::vector<Shot>> plan_shots(const Context& context, const core::Target&
 }  // namespace
 
 void capture(const Context& context, Hooks& hooks, const core::Target& target,
-             std::function<void(Paths)> done) {
+             const std::function<void(Paths)>& done) {
   const Result<std::vector<Shot>> shots = plan_shots(context, target);
   if (!shots) return done(Failure{shots.error()});
-  if (context.state_folder < 0) return run_hooks(context, hooks, *shots, {}, std::move(done));
+  if (context.state_folder < 0) return run_hooks(context, hooks, *shots, {}, done);
   context.loop.in_background([path = context.settings().state_dir + "/captures",
                               shots] { return save_maps(path, *shots); },
                              [&context, &hooks, shots, done](Paths paths) {

@@ -7,6 +7,6 @@ namespace coppice::daemon {
 
 // `done` gets the paths of the maps.
 void capture(const Context& context, Hooks& hooks, const core::Target& target,
-             std::function<void(Result<std::vector<std::string>>)> done);
+             const std::function<void(Result<std::vector<std::string>>)>& done);
 
 }  // namespace coppice::daemon
