@@ -44,12 +44,12 @@ configure() {
         die "$output"
 }
 
-# configure_release [FOLDER]
+# configure_release FOLDER
 configure_release() {
     # Only Debian and its kin ship the archives that a lean link needs.
     local link=lean
     command -v apt-get >/dev/null || link=shared
-    configure "${1:-build}" -DCMAKE_BUILD_TYPE=Release -DCOPPICE_LINK=$link
+    configure "$1" -DCMAKE_BUILD_TYPE=Release -DCOPPICE_LINK=$link
 }
 
 # compile FOLDER [TARGET]...
