@@ -34,9 +34,12 @@ void start_prerequisites(const Turn& turn, const Pool& pool, std::set<std::strin
 Result<> order_recycles(const Turn& turn, Pool& pool, const Target& target) {
   bool any = false;
   for (const Slot& slot : visible_slots(pool)) {
+    if (!covers(target, slot)) continue;
+    // One whose worker has only just gone is about to get a fresh one.
+    const bool refills =
+        !slot.forked && pool.cleared && slot.state == Slot::State::open && is_wanted(pool, slot);
+    any = any || refills || !slot.workers.empty();
     for (Worker* worker : slot.workers) {
-      if (!covers(target, slot)) continue;
-      any = true;
       turn.edit(*worker).order = Cause{Reason::by_operator, "is recycled on request"};
     }
   }

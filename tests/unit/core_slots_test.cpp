@@ -21,6 +21,17 @@ TEST_CASE_FIXTURE(Scenario, "back-off doubles from 100 ms to 30 s, and never giv
   CHECK(slot(0).failures == 0);
 }
 
+TEST_CASE_FIXTURE(Scenario, "a recycle that comes just as the worker has gone is not refused") {
+  web.workers = 1;
+  start();
+  run_for(11s);
+  const core::WorkerId gone = slot(0).workers.front()->id;
+  machine.end(process("web", 0), {Exit::Kind::killed, SIGSEGV});
+  send(core::Emptied{gone});
+  CHECK(await(ask(Verb::recycle, {"web"})));
+  CHECK(slot(0).workers.size() == 1);
+}
+
 TEST_CASE_FIXTURE(Scenario, "a crash after a good run restarts at once") {
   start();
   for (int crashes = 0; crashes < 3; ++crashes) {
