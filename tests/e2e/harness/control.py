@@ -1,5 +1,6 @@
 """Talking to a supervisor: through its socket, and through the CLI."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -19,19 +20,20 @@ class Control:
         self.socket = socket_path
         self.environment = environment
 
-    def connect(self):
-        """A connection, as a file of lines."""
+    def connect(self, request=""):
+        """A connection that has sent this, as a file of lines."""
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(PATIENCE)
             connection.connect(str(self.socket))
+            with contextlib.suppress(ConnectionError):  # refused, and the reason can still be read
+                connection.sendall(request.encode())
             return connection.makefile("rw", encoding="utf-8")
 
     def ask(self, command, target=None, **fields):
         """One request's result. Raises Refused, or OSError if there is no answer."""
         if target is not None:
             fields["target"] = target
-        with self.connect() as stream:
-            print(json.dumps({"command": command, **fields}), file=stream, flush=True)
+        with self.connect(json.dumps({"command": command, **fields}) + "\n") as stream:
             line = stream.readline()
         if not line.endswith("\n"):
             raise ConnectionResetError(f"no answer to {command}")
