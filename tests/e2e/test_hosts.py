@@ -25,7 +25,8 @@ def does_its_job(coppice):
         coppice.start(pass_fds=[stray.fileno()])
     [first] = coppice.ready("web")
     helper = int(coppice.lines("helpers")[0])
-    assert sorted(processes.descriptors(first)) == [0, 1, 2, 3, 4], "with its own eventfd"
+    # With its own eventfd, and once it has closed the socket that said it was ready.
+    until(lambda: sorted(processes.descriptors(first)) == [0, 1, 2, 3, 4])
     coppice.touch("grow")
     [second] = coppice.ready("web", without=[first])
     assert coppice.event("exit", pid=first)["exit_code"] == 0

@@ -46,7 +46,11 @@ def environment(pid):
 
 
 def descriptors(pid):
-    return {int(fd.name): os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    targets = {}
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            targets[int(fd.name)] = os.readlink(fd)
+    return targets
 
 
 def cpu_seconds(pid):
