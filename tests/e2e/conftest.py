@@ -1,4 +1,4 @@
-"""The `coppice` fixture, and which tests run where."""
+"""The fixtures that several files use, and which tests run where."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import BIN, BUILD, GUEST, KERNEL_MODE, Supervisor, processes  # noqa: E402
+from harness.measuring import Measure  # noqa: E402
 
 REPORT = pytest.StashKey()
 
@@ -79,3 +80,8 @@ def coppice(request, mode):
     supervisor = request.node.stash[REPORT] = Supervisor(mode)
     yield supervisor
     supervisor.close()
+
+
+@pytest.fixture
+def measure(coppice, mode):
+    return Measure(coppice, mode)

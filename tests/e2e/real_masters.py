@@ -16,10 +16,7 @@ WITHIN_A_BEAT = {"settle": "500ms"}
 
 def hide_setproctitle(coppice):
     """The environment in which a Python program cannot set its title."""
-    hidden = coppice.folder / "untitled"
-    hidden.mkdir(exist_ok=True)
-    (hidden / "setproctitle.py").write_text("raise ImportError")
-    return {"PYTHONPATH": str(hidden)}
+    return {"PYTHONPATH": str(coppice.put("untitled/setproctitle.py", "raise ImportError").parent)}
 
 
 def nginx_command(coppice, configuration, *more):
@@ -37,7 +34,7 @@ class Site:
         self.signs.chmod(0o777)
         for path in (SOURCE / "tests/e2e/apps").glob("*.*"):
             text = path.read_text().replace("$folder", str(coppice.folder))
-            (coppice.folder / path.name).write_text(text.replace("$address", self.address))
+            coppice.put(path.name, text.replace("$address", self.address))
         self.others = {}
         self.keys = {"profile": profile, "sandbox": {"seccomp": "default"},
                      "env": {} if titles else hide_setproctitle(coppice)}
@@ -59,8 +56,7 @@ class Site:
                 "-d", "ffi.enable=true", "-y", str(self.coppice.folder / "php-fpm.conf")]
 
     def puma(self):
-        (self.coppice.folder / "config").mkdir()
-        (self.coppice.folder / "config/puma.rb").write_text("queue_requests false\n")
+        self.coppice.put("config/puma.rb", "queue_requests false\n")
         return ["puma", "-w", "3", "-t", "1", "-e", "production", "-b", f"tcp://{self.address}",
                 "config.ru"]
 

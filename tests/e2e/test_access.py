@@ -100,7 +100,7 @@ def test_opening_the_socket_to_a_group_opens_no_other_file(coppice):
 
 
 def test_no_environment_value_is_shown_to_those_who_only_look(shared):
-    (shared.folder / "secrets").write_text(f"FROM_FILE={SECRET}\n")
+    shared.put("secrets", f"FROM_FILE={SECRET}\n")
     shared.environment["PASSED"] = SECRET
     keys = {"env_file": "secrets", "pass_env": ["PASSED"], "restart": "never",
             "hooks": {"on_event": "absent"}}

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 
 import pytest
 
@@ -219,21 +218,22 @@ def test_what_is_left_from_before_a_reboot_is_cleared_away(coppice):
 def test_a_second_supervisor_is_locked_out_and_touches_nothing(coppice):
     coppice.run(web=pool())
     pids = coppice.ready("web")
-    for key in "socket", "state_dir":
-        settings = coppice.settings
-        coppice.settings = {**settings, key: coppice.folder / f"other-{key}"}
+    assert coppice.socket.stat().st_mode & 0o077 == 0
+    settings, other = coppice.settings, coppice.folder / "other"
+    for difference in {}, {"socket": f"{other}.sock"}, {"state_dir": other}:
+        coppice.settings = {**settings, **difference}
         coppice.write(web=pool())
-        coppice.settings = settings
         second = coppice.spawn([COPPICE, "run", "-c", coppice.policy])
         assert second.wait(PATIENCE) == 1
-    assert coppice.read("stderr").count("another supervisor is already running") == 2
+    assert coppice.read("stderr").count("another supervisor is already running") == 3
     assert coppice.ready("web") == pids == running(coppice, "ready")
 
 
 def test_the_daemon_dies_with_its_keeper(coppice):
     coppice.run(web=pool())
-    pids = coppice.ready("web")
-    coppice.keeper.send_signal(signal.SIGKILL)
+    pids, daemon = coppice.ready("web"), coppice.supervisor()["pid"]
+    coppice.keeper.kill()
     coppice.keeper.wait()
     coppice.start()
     assert coppice.ready("web") == pids
+    until(lambda: not processes.alive(daemon))

@@ -14,15 +14,8 @@ PROFILES = ["apache-prefork", "celery", "generic", "gunicorn", "nginx", "php-fpm
 WEB = '[pool.web]\ncommand = "sleep 1"\n'
 
 
-def put(coppice, name, text):
-    path = coppice.folder / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(text)
-    return path
-
-
 def test_check_prints_the_limits_that_it_derived(coppice):
-    path = put(coppice, "coppice.toml", WEB + 'workers = 4\nmemory.max = "500M"\ncpu.max = 0.5\n')
+    path = coppice.put("coppice.toml", WEB + 'workers = 4\nmemory.max = "500M"\ncpu.max = 0.5\n')
     done = coppice.cli("check", "coppice.toml", cwd=coppice.folder)
     assert "recycle at 400 MiB, memory max 500 MiB, swap max 0 B, CPU max 50%" in done.stdout
     assert done.stderr == ""
@@ -32,8 +25,8 @@ def test_check_prints_the_limits_that_it_derived(coppice):
 
 
 def test_a_bad_policy_exits_2_with_every_error_and_its_place(coppice):
-    path = put(coppice, "coppice.toml", WEB + "memory.max = 512\n")
-    other = put(coppice, "conf.d/db.toml", '[pool.db]\ncommand = "x"\nafter = "cache"\n')
+    path = coppice.put("coppice.toml", WEB + "memory.max = 512\n")
+    other = coppice.put("conf.d/db.toml", '[pool.db]\ncommand = "x"\nafter = "cache"\n')
     done = coppice.cli("check", path, "--json", expect=2)
     assert [line.split(": ")[0] for line in done.stderr.splitlines()] == [
         f"{path}:3:14", f"{other}:3:9"]
@@ -43,12 +36,12 @@ def test_a_bad_policy_exits_2_with_every_error_and_its_place(coppice):
 
 @pytest.mark.parametrize("name", ["source", ".source.toml", "web.toml", "conf.d/web.toml"])
 def test_a_lone_fragment_is_only_warned_of_what_can_come_later(coppice, name):
-    path = put(coppice, name, '[pool.web]\ncommand = "/opt/absent/serve"\nuser = "not-yet-made"\n'
-                              'directory = "/opt/absent"\nafter = ["db"]\nenv_file = "secrets"\n')
+    path = coppice.put(name, '[pool.web]\ncommand = "/opt/absent/serve"\nuser = "not-yet-made"\n'
+                             'directory = "/opt/absent"\nafter = ["db"]\nenv_file = "secrets"\n')
     warnings = coppice.cli("check", path).stderr
     for missing in '"/opt/absent/serve"', '"not-yet-made"', "folder /opt/absent", '"db"', "secrets":
         assert missing in warnings
-    coppice.cli("check", put(coppice, name, WEB + "workers = -1\n"), expect=2)
+    coppice.cli("check", coppice.put(name, WEB + "workers = -1\n"), expect=2)
 
 
 def test_a_fragment_can_come_through_a_pipe(coppice):
@@ -57,24 +50,23 @@ def test_a_fragment_can_come_through_a_pipe(coppice):
 
 @pytest.mark.root
 def test_root_refuses_a_policy_or_profile_that_others_can_write(coppice):
-    policy = put(coppice, "coppice.toml", WEB + 'profile = "mine"\n')
-    profile = put(coppice, "profiles/mine.toml", "[[workers]]\n")
-    for path in policy, profile, put(coppice, "conf.d/empty.toml", ""):
+    policy = coppice.put("coppice.toml", WEB + 'profile = "mine"\n')
+    profile = coppice.put("profiles/mine.toml", "[[workers]]\n")
+    for path in policy, profile, coppice.put("conf.d/empty.toml", ""):
         coppice.cli("check", policy)
         path.chmod(0o666)
         assert f"{path} decides what root runs" in coppice.cli("check", policy, expect=2).stderr
         path.chmod(0o644)
-    staged = put(coppice, "source", WEB)
-    staged.chmod(0o666)
+    staged = coppice.put("source", WEB, 0o666)
     assert "decides what root runs" in coppice.cli("check", staged).stderr
 
 
 def test_a_printed_profile_works_as_a_users_own(coppice):
-    policy = put(coppice, "coppice.toml", WEB + 'profile = "mine"\n')
+    policy = coppice.put("coppice.toml", WEB + 'profile = "mine"\n')
     assert [each["name"] for each in coppice.json("profiles", "-c", policy)["profiles"]] == PROFILES
     text = coppice.cli("profiles", "-c", policy, "php-fpm").stdout
     assert text == (SOURCE / "plugins/profiles/php-fpm.toml").read_text()
-    mine = put(coppice, "profiles/mine.toml", text)
+    mine = coppice.put("profiles/mine.toml", text)
     assert str(mine) in coppice.cli("profiles", "-c", policy).stdout
     assert coppice.json("check", policy)["pools"]["web"]["recycle"]["signal"] == "QUIT"
     assert "write nginx" in coppice.cli("profiles", "-c", policy, "ngnix", expect=4).stderr
@@ -85,7 +77,7 @@ def schema():
 
 
 def test_the_committed_schema_is_current(coppice):
-    assert json.loads(coppice.cli("schema").stdout) == schema(), "run: coppice schema"
+    assert json.loads(coppice.cli("schema").stdout) == schema(), "run ./dev manual"
 
 
 @pytest.mark.parametrize("keys", ["wrokers = 2", "workers = 0", "memory.max = 512",
@@ -123,14 +115,14 @@ def examples():
 @pytest.mark.parametrize("text", examples())
 def test_every_example_passes_check(coppice, text):
     if "workers" in tomllib.loads(text):
-        put(coppice, "profiles/example.toml", text)
-        coppice.cli("check", put(coppice, "coppice.toml", WEB + 'profile = "example"\n'))
+        coppice.put("profiles/example.toml", text)
+        coppice.cli("check", coppice.put("coppice.toml", WEB + 'profile = "example"\n'))
     else:
-        coppice.cli("check", put(coppice, "example", text))
+        coppice.cli("check", coppice.put("example", text))
         jsonschema.validate(tomllib.loads(text), schema())
 
 
 def test_the_default_policy_is_valid_and_has_no_pools(coppice):
-    path = put(coppice, "coppice.toml", (SOURCE / "etc/coppice.toml").read_text())
+    path = coppice.put("coppice.toml", (SOURCE / "etc/coppice.toml").read_text())
     resolved = coppice.json("check", path)
     assert (resolved["pools"], resolved["warnings"]) == ({}, [])

@@ -75,7 +75,7 @@ def test_each_verb_returns_once_it_is_done(coppice):
     assert coppice.pool("web")["ready"] == 3
 
     coppice.cli("signal", "kill", "web:2")
-    assert coppice.event("exit", slot=2)["signal"] in (signal.SIGKILL, "SIGKILL")
+    assert coppice.event("exit", slot=2)["signal"] == signal.SIGKILL
 
     pids = coppice.ready("web")
     coppice.cli("upgrade")
@@ -127,7 +127,7 @@ def test_following_events_loses_and_repeats_none_across_a_crash(coppice):
     coppice.ready("web")
     follower = in_background(coppice, "followed", "events", "-f", "--json")
     coppice.lines("followed", 2)
-    follower.send_signal(signal.SIGSTOP)
+    processes.suspend(follower.pid)
     coppice.kill_daemon()
     coppice.ask("recycle", "web")
     follower.send_signal(signal.SIGCONT)
@@ -174,9 +174,8 @@ def test_reload_prints_its_plan_and_finds_the_socket_in_a_broken_file(coppice):
 
 def test_the_socket_may_be_set_in_a_fragment(coppice):
     coppice.run(web=pool())
-    (coppice.folder / "other/conf.d").mkdir(parents=True)
-    (coppice.folder / "other/main.toml").write_text("[supervisor]\nsocket = 'none'\n")
-    (coppice.folder / "other/conf.d/a.toml").write_text("supervisor.socket = '../../control.sock'")
+    coppice.put("other/main.toml", "[supervisor]\nsocket = 'none'\n")
+    coppice.put("other/conf.d/a.toml", "supervisor.socket = '../../control.sock'")
     coppice.cli("wait", "-c", coppice.folder / "other/main.toml")
 
 
@@ -195,7 +194,7 @@ def test_explain_history_and_capture_give_the_evidence(coppice):
     assert "the largest of 2 workers" in trace.stderr
     heading, *rows = csv.reader(io.StringIO(trace.stdout))
     assert heading == ["seconds", "bytes"] and int(rows[-1][1]) > int(rows[0][1])
-    (coppice.folder / "trace.csv").write_text(trace.stdout)
+    coppice.put("trace.csv", trace.stdout)
     assert "verdict" in coppice.json("replay", coppice.folder / "trace.csv")
 
     pids = coppice.pids("web")

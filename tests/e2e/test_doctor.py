@@ -5,11 +5,12 @@ import subprocess
 
 import pytest
 
-from harness import COPPICE, KERNEL_MODE, PATIENCE, WORKER
+from harness import COPPICE, KERNEL_MODE, PATIENCE, WORKER, output_of, sh
+from harness.users import NOBODY
 
 DOCTOR = [COPPICE, "doctor", "--json"]
 # The shell stays, as a stranger in the cgroup.
-FROM_A_SHELL = ["sh", "-c", '"$@"; true', "sh", *DOCTOR]
+FROM_A_SHELL = sh('"$@"; true', *DOCTOR)
 
 
 def diagnose(coppice, argv):
@@ -22,8 +23,7 @@ def diagnose(coppice, argv):
 
 
 def under_systemd(*argv):
-    output = subprocess.check_output(["systemd-run", "--quiet", *argv], stdin=subprocess.DEVNULL)
-    return json.loads(output)
+    return json.loads(output_of("systemd-run", "--quiet", *argv))
 
 
 @pytest.mark.cgroups
@@ -36,7 +36,7 @@ def test_it_finds_the_kernels_limits_and_leaves_nothing(coppice):
 
 @pytest.mark.root
 def test_a_plain_user_is_told_what_is_missing_and_how_to_get_it(coppice):
-    page = diagnose(coppice, [WORKER, "become", 65534, 65534, "exec", COPPICE, "doctor"])
+    page = diagnose(coppice, [WORKER, "become", NOBODY, NOBODY, "exec", COPPICE, "doctor"])
     assert "cgroups none" in page
     assert "cpu.max and cpu.weight are not enforced" in page
     assert "run Coppice as root" in page.partition("To get the rest")[2]
@@ -63,7 +63,14 @@ def test_it_never_leaves_a_service_or_a_limited_scope(unit):
 
 
 @pytest.mark.systemd
-def test_a_delegated_unit_needs_no_root():
-    report = under_systemd("--pipe", "--uid=nobody", "-p", "Delegate=yes", *DOCTOR)
-    assert report["cgroups"] == "v2"
-    assert report["abilities"]["cpu"]["available"]
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_a_delegated_unit_gets_cgroups_even_without_root(user):
+    report = under_systemd("--pipe", f"--uid={user}", "-p", "Delegate=yes", *DOCTOR)
+    assert report["cgroups"] == "v2" and report["abilities"]["cpu"]["available"]
+    assert user != "root" or report["remedies"] == []
+
+
+@pytest.mark.systemd
+def test_delegate_is_named_as_what_a_plain_users_unit_lacks():
+    report = under_systemd("--pipe", "--uid=nobody", *DOCTOR)
+    assert report["cgroups"] == "none" and "Delegate=yes" in " ".join(report["remedies"])

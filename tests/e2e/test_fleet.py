@@ -5,14 +5,13 @@ import os
 import re
 import signal
 import subprocess
-import urllib.request
 
 import jinja2
 import pytest
 import yaml
 
-from harness import (COPPICE, MIB, PATIENCE, SOURCE, WORKER, Load, free_address, pool, processes,
-                     until)
+from harness import (COPPICE, MIB, PATIENCE, SOURCE, WORKER, Load, free_address, get, pool,
+                     processes, until)
 
 AWKWARD = {"QUOTED": 'a "b" \\ \'c\'\n<d> # é', "discovery.type": "single"}
 
@@ -22,8 +21,8 @@ def play(coppice, *flags, expect=0, **variables):
     role = {"role": "coppice", "coppice_package": "", "coppice_service": "",
             "coppice_program": COPPICE, "coppice_policy": str(coppice.policy),
             **{f"coppice_{name}": value for name, value in variables.items()}}
-    (coppice.folder / "site.yml").write_text(
-        yaml.safe_dump([{"hosts": "all", "gather_facts": False, "roles": [role]}]))
+    playbook = [{"hosts": "all", "gather_facts": False, "roles": [role]}]
+    coppice.put("site.yml", yaml.safe_dump(playbook))
     done = subprocess.run(
         ["ansible-playbook", "-i", "localhost,", "-c", "local", *flags, "site.yml"],
         env={**coppice.environment, "ANSIBLE_ROLES_PATH": str(SOURCE / "etc/ansible/roles"),
@@ -96,7 +95,7 @@ def test_the_kubernetes_examples_pod_outlives_its_leak(coppice):
     pod = deployment["spec"]["template"]["spec"]
     [container], user = pod["containers"], pod["securityContext"]
     coppice.policy.write_text(config["data"]["coppice.toml"])
-    (coppice.folder / "app.py").write_text((example / "app.py").read_text())
+    coppice.put("app.py", (example / "app.py").read_text())
     (coppice.folder / "run").mkdir()
     (coppice.folder / "run").chmod(0o777)  # as an emptyDir is
     coppice.socket = coppice.folder / "run/control.sock"
@@ -106,9 +105,8 @@ def test_the_kubernetes_examples_pod_outlives_its_leak(coppice):
                              *container["command"][1:]])
     coppice.cli("wait", "--timeout", PATIENCE)
     assert coppice.supervisor()["keeper_pid"] == 1
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for probe in container["readinessProbe"]["httpGet"], container["livenessProbe"]["httpGet"]:
-        direct.open(f"http://{addresses[probe['port']]}{probe['path']}", timeout=PATIENCE).close()
+        assert get(addresses[probe["port"]], probe["path"])
 
     with Load(addresses["http"], clients=1, most=3000) as load:
         until(lambda: coppice.events("exit"))

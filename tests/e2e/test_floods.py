@@ -138,7 +138,7 @@ def test_a_follower_is_cut_off_once_it_is_1_mib_behind(coppice, client):
 
 def test_unread_answers_are_kept_up_to_32_mib_in_all(coppice, client):
     # JSON needs six bytes for each of these, so an answer is just under 6 MiB.
-    (coppice.folder / "web.log").write_text(("\x01" * 999 + "\n") * 1000)
+    coppice.put("web.log", ("\x01" * 999 + "\n") * 1000)
     coppice.run(web=pool(log={"file": "web.log"}))
     coppice.ready("web")
     slow = []

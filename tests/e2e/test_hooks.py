@@ -10,13 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, SOURCE, pool, processes, stays, until, worker
+from harness import MIB, SOURCE, pool, processes, sh, stays, until, worker
 
 HOOKS = SOURCE / "plugins/hooks"
-
-
-def shell(script, *arguments):
-    return ["sh", "-c", script, "hook", *arguments]
 
 
 def heard(coppice, name, at_least=1):
@@ -24,8 +20,8 @@ def heard(coppice, name, at_least=1):
 
 
 def test_before_recycle_sees_the_live_worker_and_delays_its_end(coppice):
-    hook = shell('cat >event; echo "$COPPICE_EVENT $COPPICE_PID $COPPICE_POOL $COPPICE_SLOT $A $1" '
-                 '>told; echo dumping; until [ -e done ]; do sleep 0.02; done', "$(x) {slot};")
+    hook = sh('cat >event; echo "$COPPICE_EVENT $COPPICE_PID $COPPICE_POOL $COPPICE_SLOT $A $1" '
+              '>told; echo dumping; until [ -e done ]; do sleep 0.02; done', "$(x) {slot};")
     coppice.run(web=pool("ready take grow allocate 40M", memory={"recycle_at": "30M"},
                          env={"A": "b"}, hooks={"before_recycle": hook, "timeout": "5m"}))
     [old] = coppice.ready("web")
@@ -62,7 +58,7 @@ def test_a_hook_that_hangs_is_killed_with_all_that_it_started(coppice):
     coppice.ask("recycle", "web")
     coppice.ready("web", without=old)
     assert "did not end within 2s" in coppice.event("hook_failed")["message"]
-    until(lambda: not any(processes.alive(int(pid)) for pid in coppice.lines("pids")))
+    until(lambda: not any(map(processes.alive, coppice.lines("pids", 2))))
 
 
 @pytest.mark.contract
@@ -97,11 +93,11 @@ def test_a_recycle_goes_on_if_the_daemon_dies_under_its_hook(coppice):
     coppice.lines("pids")
     coppice.kill_daemon()
     coppice.ready("web", without=old)
-    until(lambda: not any(processes.alive(int(pid)) for pid in coppice.lines("pids")))
+    until(lambda: not any(map(processes.alive, coppice.lines("pids"))))
 
 
 def test_events_reach_their_hooks_in_order_up_to_the_last_exit(coppice):
-    hooks = {"on_event": shell("cat >>events"), "after_exit": shell("sleep 0.1; cat >>exits")}
+    hooks = {"on_event": sh("cat >>events"), "after_exit": sh("sleep 0.1; cat >>exits")}
     coppice.run(web=pool("ready take fail exit 7", hooks=hooks), other=pool())
     [first] = coppice.ready("web")
     coppice.touch("fail")
@@ -168,10 +164,7 @@ class Webhook(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.posts.append((self.headers, body))
-        self.send_error(self.server.errors.pop(0)) if self.server.errors else self.accept()
-
-    def accept(self):
-        self.send_response(204)
+        self.send_response(self.server.errors.pop(0) if self.server.errors else 204)
         self.end_headers()
 
 
@@ -199,7 +192,7 @@ def test_the_webhook_gets_the_chosen_events_and_a_second_try(coppice, webhook):
 
 def test_the_webhook_takes_its_secret_from_a_file_and_reports_a_refusal(coppice, webhook):
     webhook.errors = [403]
-    (coppice.folder / "hook.curl").write_text(f'url = "{webhook.url}"\nheader = "X-Token: s3"\n')
+    coppice.put("hook.curl", f'url = "{webhook.url}"\nheader = "X-Token: s3"\n')
     coppice.run(web=pool(hooks={"on_event": [HOOKS / "post-webhook", "hook.curl"]}))
     coppice.event("hook_failed")
     coppice.stop()

@@ -24,10 +24,8 @@ while True:
 @pytest.mark.parametrize("log_format", ["text", "json"])
 def test_titles_probe_answers_and_file_names_forge_nothing_in_our_log(coppice, log_format):
     coppice.settings["log_format"] = log_format
-    (coppice.folder / "profiles").mkdir()
-    (coppice.folder / "profiles/picky.toml").write_text("[[workers]]\ntitle = '^worker'\n")
-    (coppice.folder / "script").write_text("#!/" + FORGERY.replace("\r", ""))
-    (coppice.folder / "script").chmod(0o755)
+    coppice.put("profiles/picky.toml", "[[workers]]\ntitle = '^worker'\n")
+    coppice.put("script", "#!/" + FORGERY.replace("\r", ""), 0o755)
     address = free_address()
     coppice.run(
         title=pool(["bash", "-c", f'exec -a "$0" {WORKER} master 1 [ ]', FORGERY],

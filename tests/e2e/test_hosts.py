@@ -3,14 +3,13 @@
 import errno
 import os
 import shutil
-import subprocess
 
 import pytest
 
-from harness import (COPPICE, KERNEL_MODE, PATIENCE, WORKER, cgroups, free_address, pool, post,
+from harness import (COPPICE, KERNEL_MODE, WORKER, cgroups, free_address, output_of, pool, post,
                      processes, stays, until, worker)
+from harness.users import NOBODY
 
-NOBODY = 65534
 CALLS = ["clone3", "pidfd_open", "pidfd_send_signal", "pidfd_getfd", "close_range"]
 
 
@@ -120,8 +119,7 @@ def test_a_plain_user_needs_no_paths_in_the_policy(coppice):
     coppice.ready("web")
     assert (coppice.folder / "kept" / "coppice").is_dir()
     assert "run Coppice as root" in coppice.event("start_failed", pool="root")["message"]
-    subprocess.run([*coppice.launcher, COPPICE, "status", "web"], env=coppice.environment,
-                   check=True, capture_output=True, timeout=PATIENCE)
+    output_of(*coppice.launcher, COPPICE, "status", "web", env=coppice.environment)
 
 
 @pytest.mark.root

@@ -12,8 +12,7 @@ from harness import MIB
 def imported(coppice, kind, name, text, **others):
     """The resolved pools, which have passed `check`, and the warnings."""
     for each, content in {name: text, **others}.items():
-        (coppice.folder / each).parent.mkdir(exist_ok=True)
-        (coppice.folder / each).write_text(textwrap.dedent(content))
+        coppice.put(each, textwrap.dedent(content))
     done = coppice.cli("import", kind, coppice.folder / name)
     coppice.policy.write_text(done.stdout)
     return coppice.json("check", coppice.policy)["pools"], done.stderr
@@ -151,6 +150,6 @@ def test_variables_in_exec_start_expand_as_they_did(coppice):
     ("upstart", "", "write supervisord or systemd"),
 ])
 def test_what_cannot_be_a_pool_is_refused(coppice, kind, text, words):
-    (coppice.folder / "file").write_text(text)
+    coppice.put("file", text)
     done = coppice.cli("import", kind, coppice.folder / "file", expect=2)
     assert words in done.stderr and done.stdout == ""

@@ -1,6 +1,4 @@
-"""The leak rule on live workers, with its windows cut to seconds, and the event journal."""
-
-import json
+"""The leak rule on live workers, with its windows cut to seconds."""
 
 from harness import MIB, pool, stays, until
 
@@ -82,7 +80,7 @@ def test_with_no_limit_a_leak_is_told_once_and_withdrawn_when_it_stops(coppice):
     pids = coppice.ready("web")
     assert "has no memory limit" in coppice.event("leak")["message"]
     until(lambda: coppice.workers("web")[0]["uptime_seconds"] > 5)
-    (coppice.folder / "trace.csv").write_text(coppice.cli("history", "web:0").stdout)
+    coppice.put("trace.csv", coppice.cli("history", "web:0").stdout)
     replayed = coppice.json("replay", coppice.folder / "trace.csv", "-c", coppice.policy)
     assert 1.5 * MIB < replayed["growth_bytes_per_second"] < 2.5 * MIB
     until(lambda: verdicts(coppice, "web:0")["leak"]["verdict"] == "healthy")
@@ -102,34 +100,3 @@ def test_a_spike_is_not_a_leak_and_sustain_lets_it_pass(coppice):
     assert max(int(row.split(",")[1]) for row in peaks) > 40 * MIB
     assert coppice.events("leak") == coppice.events("recycle") == []
     assert coppice.pids("web") == pids
-
-
-def test_the_journal_survives_a_crash_and_a_restart(coppice):
-    coppice.run(web=pool())
-    coppice.ready("web")
-    coppice.cli("recycle", "web")
-    before = coppice.events()
-    coppice.kill_daemon()
-    assert coppice.events()[:len(before)] == before
-    coppice.stop()
-    coppice.start()
-    assert coppice.events()[:len(before)] == before
-    assert "recycle" in [each["event"] for each in coppice.json("explain", "web")["events"]]
-
-
-def test_the_journal_is_bounded_and_keeps_the_latest(coppice):
-    coppice.run(web=pool())
-    coppice.ready("web")
-    filler = json.dumps({**coppice.event("ready"), "message": "." * 200}, separators=",:") + "\n"
-    journal = coppice.state_dir / "events.jsonl"
-    for _ in range(3):
-        coppice.stop()
-        with journal.open("a") as file:
-            file.write(filler * ((MIB - journal.stat().st_size) // len(filler)))
-        coppice.start()
-        [pid] = coppice.ready("web")
-        coppice.cli("recycle", "web")
-    sizes = [each.stat().st_size for each in coppice.state_dir.glob("events*")]
-    assert len(sizes) == 2 and max(sizes) <= MIB
-    assert len(coppice.events()) == 1000
-    assert coppice.events("recycle")[-1]["pid"] == pid

@@ -1,34 +1,12 @@
 """Following and judging a master's forks. The master here is the test worker."""
 
-import contextlib
-import os
-import signal
-import socket
 import time
 
 import pytest
 
-from harness import MIB, WORKER, Load, cgroups, free_address, pool, processes, stays, until
-from harness.load import REQUEST, endpoint
-
-
-def master(steps, profile="generic", **keys):
-    return pool(steps, profile=profile, recycle={"settle": "100ms", **keys.pop("recycle", {})},
-                **keys)
-
-
-def forks(coppice, count, without=()):
-    until(lambda: len(coppice.ready("app", without)) == count)
-    return coppice.pids("app")
-
-
-def master_pid(coppice):
-    return coppice.pool("app")["master_pid"]
-
-
-def write_profile(coppice, name, text):
-    (coppice.folder / "profiles").mkdir(exist_ok=True)
-    (coppice.folder / f"profiles/{name}.toml").write_text(text)
+from harness import MIB, WORKER, Load, cgroups, free_address, processes, stays, until
+from harness.masters import forks, master, master_pid
+from harness.stalls import stalled
 
 
 @pytest.mark.contract
@@ -62,13 +40,9 @@ def test_the_kernel_holds_each_fork_to_its_limits_and_not_the_master(coppice):
     until(lambda: len({cgroups.folder_of(pid, "cpu") for pid in (parent, victim, spinner)}) == 3
           and len({cgroups.folder_of(pid) for pid in (parent, victim, spinner)}) == 3)
 
-    daemon = coppice.supervisor()["pid"]
-    os.kill(daemon, signal.SIGSTOP)  # so that only the kernel can act
-    try:
+    with stalled(coppice):  # so that only the kernel can act
         coppice.touch(f"big-{victim}")
         until(lambda: not processes.alive(victim))
-    finally:
-        os.kill(daemon, signal.SIGCONT)
     assert coppice.event("oom")["pid"] == victim
 
     began = time.monotonic()
@@ -156,7 +130,7 @@ def test_a_fork_that_runs_away_with_the_cpu_is_recycled(coppice):
 
 
 def test_a_successor_that_never_comes_fails_the_recycle_and_is_not_started_by_us(coppice):
-    write_profile(coppice, "generic", 'successor_timeout = "300ms"\n[[workers]]\n')
+    coppice.put("profiles/generic.toml", 'successor_timeout = "300ms"\n[[workers]]\n')
     coppice.run(app=master("fork [ ] fork [ ] fork [ ]"))
     _, *others = forks(coppice, 3)
     assert "has forked no successor" in coppice.cli("recycle", "app", expect=1).stderr
@@ -164,8 +138,8 @@ def test_a_successor_that_never_comes_fails_the_recycle_and_is_not_started_by_us
 
 
 def test_a_master_that_forks_on_demand_may_have_no_workers(coppice):
-    write_profile(coppice, "lazy",
-                  'forks_on_demand = true\nsuccessor_timeout = "300ms"\n[[workers]]\n')
+    coppice.put("profiles/lazy.toml",
+                'forks_on_demand = true\nsuccessor_timeout = "300ms"\n[[workers]]\n')
     coppice.run(app=master("fork [ ]", profile="lazy"))
     forks(coppice, 1)
     coppice.cli("recycle", "app")
@@ -173,8 +147,8 @@ def test_a_master_that_forks_on_demand_may_have_no_workers(coppice):
 
 
 def test_a_profile_of_ones_own_picks_the_workers_and_their_signal(coppice):
-    write_profile(coppice, "jobs", '[pool]\nrecycle.signal = "USR2"\n[[workers]]\n'
-                  'depth = 2\nmin_threads = 2\ncatches = ["USR2"]\n')
+    coppice.put("profiles/jobs.toml", '[pool]\nrecycle.signal = "USR2"\n[[workers]]\n'
+                'depth = 2\nmin_threads = 2\ncatches = ["USR2"]\n')
     coppice.run(app=master(
         "fork [ fork [ stop-on 12 ] fork [ thread [ sleep 99 ] ] master 1 [ stop-on 12 "
         "ignore-term append forked $$ on-stop [ append left $$ ] thread [ sleep 99 ] ] ]",
@@ -214,9 +188,9 @@ def test_where_no_worker_is_found_it_says_why(coppice):
 
 
 def test_settings_that_lose_requests_are_warned_of(coppice):
-    (coppice.folder / "gunicorn.conf.py").write_text("threads = 4\n# keepalive = 0\n")
-    (coppice.folder / "other.py").write_text("workers = 4\n")
-    (coppice.folder / "app.ini").write_text("[uwsgi]\nmaster = true\nhttp11-socket = :80\n")
+    coppice.put("gunicorn.conf.py", "threads = 4\n# keepalive = 0\n")
+    coppice.put("other.py", "workers = 4\n")
+    coppice.put("app.ini", "[uwsgi]\nmaster = true\nhttp11-socket = :80\n")
     cases = [("gunicorn", "app", "--keep-alive 0"), ("gunicorn", "--keep-alive=0", None),
              ("gunicorn", "--config=other.py", None), ("uwsgi", "app", "pass --master"),
              ("uwsgi", "app.ini", "in place of http11-socket"), ("uwsgi", "--master", None),
@@ -229,60 +203,3 @@ def test_settings_that_lose_requests_are_warned_of(coppice):
     for number, (_, _, advice) in enumerate(cases):
         notes = [note for note in coppice.pool(f"p{number}")["notes"] if "no worker" not in note]
         assert len(notes) == bool(advice)
-
-
-@contextlib.contextmanager
-def busy_fork(coppice, idle="polling", recycle=(), **keys):
-    """One fork in the middle of a request, which its signal would end at once."""
-    address = free_address()
-    write_profile(coppice, "abrupt", f'idle = "{idle}"\n[[workers]]\n')
-    coppice.run(app=master(
-        f"bind {address} master 1 [ thread [ await a-$$ allocate 24M await b-$$ allocate 76M ] "
-        "serve ]", profile="abrupt", recycle={"signal": "USR1", **dict(recycle)}, **keys))
-    pid, = forks(coppice, 1)
-    before = len(processes.descriptors(pid))
-    with socket.create_connection(endpoint(address)[1]) as client:
-        until(lambda: len(processes.descriptors(pid)) > before)
-        yield pid, client
-
-
-@pytest.mark.parametrize("idle", ["polling", "no-connections"])
-def test_a_fork_that_cannot_drain_is_signalled_only_when_idle(coppice, idle):
-    with busy_fork(coppice, idle) as (pid, client):
-        coppice.ask("recycle", "app", wait=False)
-        coppice.event("recycle")
-        coppice.kill_daemon()
-        stays(lambda: processes.alive(pid))
-        assert "idle" in coppice.cli("explain", "app:0").stdout
-        client.sendall(REQUEST)
-        assert client.recv(100).endswith(str(pid).encode())
-    forks(coppice, 1, without=[pid])
-
-
-@pytest.mark.root
-def test_it_says_so_if_it_may_not_see_when_a_fork_is_idle(coppice):
-    coppice.launcher = ["setpriv", "--bounding-set", "-sys_ptrace"]
-    write_profile(coppice, "abrupt", 'idle = "polling"\n[[workers]]\n')
-    coppice.run(app=master("master 1 [ ]", profile="abrupt", user="nobody"))
-    pid, = forks(coppice, 1)
-    coppice.ask("recycle", "app", wait=False)
-    until(lambda: "CAP_SYS_PTRACE" in coppice.notes("app"))
-    assert processes.alive(pid)
-
-
-def test_a_fork_that_is_never_idle_goes_after_idle_timeout(coppice):
-    with busy_fork(coppice, recycle={"idle_timeout": "300ms"}) as (pid, _):
-        coppice.ask("recycle", "app")
-        assert "had no idle moment" in coppice.event("warning", pid=pid)["message"]
-
-
-@pytest.mark.parametrize("soft, hard", [("recycle_at", "max"), ("pool_recycle_at", "pool_max")])
-def test_a_busy_fork_goes_as_a_hard_limit_nears(coppice, soft, hard):
-    with busy_fork(coppice, memory={soft: "20M", hard: "120M"}) as (pid, _):
-        coppice.touch(f"a-{pid}")
-        coppice.event("recycle", pid=pid)
-        stays(lambda: processes.alive(pid), 0.3)
-        coppice.touch(f"b-{pid}")
-        assert f"memory.{hard}" in coppice.event("warning", pid=pid)["message"]
-        forks(coppice, 1, without=[pid])
-    assert coppice.events("oom") == []

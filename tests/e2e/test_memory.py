@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from harness import DISK, MIB, cgroups, pool, processes, stays, until
+from harness import DISK, KERNEL_MODE, MIB, cgroups, pool, processes, stays, until
 
 
 def size_of(coppice, name):
@@ -41,6 +41,7 @@ def test_page_cache_does_not_count(coppice):
         pids = coppice.ready("web")
         coppice.touch("go")
         coppice.lines("done")
+        until(lambda: size_of(coppice, "web"))
         stays(lambda: size_of(coppice, "web") < 2 * MIB)
         assert coppice.pids("web") == pids
 
@@ -59,9 +60,8 @@ def test_the_soft_limit_never_throttles(coppice):
                          memory={"recycle_at": "8M", "max": "64M"}))
     [pid] = coppice.ready("web")
     folder = cgroups.folder_of(pid)
-    v1 = (folder / "memory.limit_in_bytes").exists()
-    assert int((folder / ("memory.limit_in_bytes" if v1 else "memory.max")).read_text()) == 64 * MIB
-    if not v1:
+    assert cgroups.memory_limit(folder) == 64 * MIB
+    if KERNEL_MODE == "v2":
         assert (folder / "memory.high").read_text() == "max\n"
         assert (folder / "memory.swap.max").read_text() == "0\n"
     coppice.touch("go")
@@ -70,8 +70,7 @@ def test_the_soft_limit_never_throttles(coppice):
 
 
 def test_sustain_lets_a_spike_pass(coppice):
-    spike = "ready take {pool} allocate 20M"
-    coppice.run(patient=pool(spike + " await calm free",
+    coppice.run(patient=pool("ready take patient allocate 20M await calm free",
                              memory={"recycle_at": "10M", "sustain": "1h"}),
                 strict=pool("ready take strict stamp times allocate 20M on-stop [ stamp times ]",
                             memory={"recycle_at": "10M", "sustain": "1s"}))

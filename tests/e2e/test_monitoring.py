@@ -3,18 +3,11 @@
 import contextlib
 import json
 import re
-import subprocess
 import urllib.parse
-import urllib.request
 
-from harness import SOURCE, free_address, pool, until
+from harness import SOURCE, free_address, get, output_of, pool, until
 
 LIMITED = {"memory": {"max": "200M", "pool_max": "1G"}, "cpu": {"max": "50%", "pool_max": "100%"}}
-
-
-def promtool(*arguments, **options):
-    done = subprocess.run(["promtool", *arguments], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def metric_names(text):
@@ -30,7 +23,7 @@ def test_metrics_pass_promtool_with_one_series_a_slot_during_a_surge(coppice):
     coppice.reaches("web", "starting")
 
     text = coppice.cli("metrics").stdout
-    promtool("check", "metrics", input=text)
+    output_of("promtool", "check", "metrics", input=text)
     assert re.findall(r"^coppice_worker_ready.*", text, re.M) \
         == ['coppice_worker_ready{pool="web",slot="0"} 1']
     assert set(re.findall(r'(\w+)="', text)) == {"pool", "slot", "state", "version", "cgroups"}
@@ -49,7 +42,7 @@ def test_the_log_can_be_json_and_carries_priorities_under_journald(coppice):
 
 
 def test_the_alerts_fire_when_they_should():
-    promtool("test", "rules", SOURCE / "etc/prometheus/alerts_test.yml")
+    output_of("promtool", "test", "rules", SOURCE / "etc/prometheus/alerts_test.yml")
 
 
 def test_the_manual_alerts_and_dashboard_name_only_real_metrics():
@@ -67,18 +60,16 @@ def test_prometheus_scrapes_the_endpoint_and_runs_the_dashboards_queries(coppice
     coppice.settings["metrics"] = endpoint
     coppice.run(web=pool(workers=2, **LIMITED))
     coppice.ready("web")
-    (coppice.folder / "prometheus.yml").write_text(json.dumps({
+    coppice.put("prometheus.yml", json.dumps({
         "global": {"scrape_interval": "1s"},
         "rule_files": [str(SOURCE / "etc/prometheus/alerts.yml")],
         "scrape_configs": [{"job_name": "coppice", "static_configs": [{"targets": [endpoint]}]}]}))
     coppice.spawn(["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb",
                    f"--web.listen-address={server}"])
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def query(expression):
-        url = f"http://{server}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-        with direct.open(url) as reply:
-            return [float(each["value"][1]) for each in json.load(reply)["data"]["result"]]
+        reply = get(server, "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
+        return [float(each["value"][1]) for each in json.loads(reply)["data"]["result"]]
 
     def scraped():
         with contextlib.suppress(OSError):

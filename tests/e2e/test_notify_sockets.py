@@ -56,7 +56,7 @@ def test_a_sender_that_has_just_ended_is_judged_by_its_parent(coppice):
     with stalled(coppice):
         sender = coppice.spawn([WORKER, "ready", "exit", 0],
                                env={**coppice.environment, "NOTIFY_SOCKET": address})
-        until(lambda: processes.stat(sender.pid)[0] == "Z")
+        until(lambda: processes.state(sender.pid) == "Z")
     barrier(address)
     assert coppice.workers("web")[0]["state"] == "starting"
 

@@ -4,20 +4,14 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 
 import pytest
 
-from harness import PATIENCE, SOURCE, WORKER, pool, processes, until
+from harness import PATIENCE, SOURCE, WORKER, output_of, pool, processes, until
 from harness.wrapping import NAMESPACE, first_process
 
 RELEASE = SOURCE / "build"
 STATIC = RELEASE / "dist/coppice"
-
-
-def output_of(*argv, **options):
-    return subprocess.run(argv, check=True, capture_output=True, text=True, timeout=PATIENCE,
-                          **options).stdout
 
 
 @pytest.fixture

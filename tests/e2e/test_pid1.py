@@ -99,7 +99,8 @@ def test_the_end_of_an_essential_pool_stops_the_others_gracefully(coppice):
     container = Container(coppice, "run")
     container.start("await end exit 5", side=pool("on-stop [ append left yes ] append up yes"),
                     job=pool("append done yes exit 1", restart="never"))
-    coppice.lines("up"), coppice.lines("done")
+    coppice.lines("up")
+    coppice.lines("done")
     coppice.event("exit", pool="job")
     coppice.touch("end")
     assert container.wrap.status() == 5
@@ -128,7 +129,7 @@ def test_a_recycle_does_not_end_a_container_with_a_read_only_root(coppice, user)
     wrap.start(worker("say $$ if go [ exit 4 ] sleep 0.5 allocate 40M"), "--recycle-at", "20M",
                "--set", "start.ready=100ms", before=READ_ONLY, pid1=True)
     assert len(set(coppice.lines("stdout", 2))) > 1
-    assert all("recycling" in line for line in coppice.lines("stderr")[:1])
+    assert "recycling" in coppice.lines("stderr")[0]
     coppice.touch("go")
     assert wrap.status() == 4
 

@@ -113,8 +113,7 @@ def test_root_does_not_run_a_policy_that_another_user_could_replace(coppice):
 def test_a_reload_refuses_what_other_users_can_write(coppice, name):
     files = {"conf.d/a.toml": "", "profiles/mine.toml": "[[workers]]", "variables": ""}
     for file, text in files.items():
-        (coppice.folder / file).parent.mkdir(exist_ok=True)
-        (coppice.folder / file).write_text(text)
+        coppice.put(file, text)
     coppice.run()
     coppice.write(web=pool([WORKER, "sleep", "1000"], profile="mine", env_file="variables"))
     coppice.ask("reload", dry_run=True)

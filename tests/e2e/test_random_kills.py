@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import GUEST, Load, free_address, pool, processes, until
+from harness import GUEST, PATIENCE, Load, free_address, pool, processes, until
 from harness.counting import miscounted
 
 KILLS = int(os.environ.get("COPPICE_KILLS", 12 if GUEST else 200))
@@ -35,19 +35,16 @@ def overlaps(lives):
     present, most = {}, {}
     for name, slot, what, pid in (line.split(":") for line in lives):
         occupants = present.setdefault((name, slot), set())
-        occupants.add(pid) if what == "came" else occupants.discard(pid)
+        (occupants.add if what == "came" else occupants.discard)(pid)
         most[name] = max(most.get(name, 0), len(occupants))
     return most, set().union(*present.values())
 
 
-def successor_of(coppice, daemon, began):
-    """Found without its help, so that it can be killed while it is still taking over."""
-    def is_daemon(pid):
-        with_threads = processes.status(pid).get("Threads", "0") != "1"
-        return pid != daemon and with_threads and processes.command(pid)[:1] == [coppice.program]
-
-    while not (found := list(filter(is_daemon, processes.children(coppice.keeper.pid)))):
-        assert time.monotonic() < began + 60, "no daemon was started"
+def next_daemon(coppice):
+    """Polls faster than until(), to catch it while it is still taking over."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := coppice.daemons()):
+        assert time.monotonic() < deadline, "no daemon was started"
         time.sleep(0.001)
     return found[0]
 
@@ -64,7 +61,6 @@ def test_nothing_is_lost_or_doubled(coppice):
 
     with Load(address, clients=1 if GUEST else 3, most=1_000_000, seconds=600) as load:
         while coppice.daemon_kills < KILLS:
-            began = time.monotonic()
             daemon = coppice.supervisor()["pid"]
             if dice.random() < 0.3:
                 edition, size = next(editions), dice.choice(SIZES)
@@ -79,7 +75,7 @@ def test_nothing_is_lost_or_doubled(coppice):
             coppice.daemon_kills += 1
             processes.kill(daemon)
             if dice.random() < 0.2 and coppice.daemon_kills < KILLS:
-                daemon = successor_of(coppice, daemon, began)
+                daemon = next_daemon(coppice)
                 time.sleep(dice.random() * 0.005)
                 coppice.daemon_kills += 1
                 processes.kill(daemon)

@@ -1,13 +1,12 @@
 """Each built-in profile against the real program, under the default seccomp filter."""
 
-import os
 import signal
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import COPPICE, MIB, PATIENCE, SOURCE, Load, processes, stays, until
+from harness import MIB, PATIENCE, SOURCE, Load, processes, stays, until
 from real_masters import Site, nginx_command
 
 RECYCLES = 10
@@ -135,7 +134,8 @@ def test_an_nginx_that_daemonizes_is_followed(coppice):
 
 def test_what_a_gunicorn_app_forks_for_itself_is_no_worker(coppice):
     site = Site(coppice, "gunicorn", titles=False)
-    (coppice.folder / "gunicorn.conf.py").write_text(
+    coppice.put(
+        "gunicorn.conf.py",
         "import os, time\n"
         "def fork_helper(server):\n"
         "    if os.fork() == 0:\n"
@@ -162,10 +162,8 @@ def test_a_missing_setting_is_warned_of_until_the_master_has_it(coppice):
 
 def test_wrap_recycles_reloads_and_stops_a_master(coppice):
     site = Site(coppice, "gunicorn")
-    wrap = coppice.keeper = coppice.spawn(
-        [COPPICE, "wrap", "--profile", "gunicorn", "--recycle-at", "40M", "--socket",
-         coppice.socket, "--set", "sandbox.seccomp=default", "--", *site.keys["command"]])
-    coppice.answers()
+    coppice.wrap(site.keys["command"], "--profile", "gunicorn", "--recycle-at", "40M",
+                 "--set", "sandbox.seccomp=default")
     until(lambda: len(coppice.pids("main")) == 3)
     victim, *others = coppice.ready("main")
     master = coppice.pool("main")["master_pid"]
@@ -175,8 +173,8 @@ def test_wrap_recycles_reloads_and_stops_a_master(coppice):
         assert coppice.event("recycle")["pid"] == victim
         workers = coppice.ready("main", without=[victim])
         assert set(others) < set(workers)
-        os.kill(wrap.pid, signal.SIGHUP)
+        coppice.keeper.send_signal(signal.SIGHUP)
         coppice.ready("main", without=workers)
     assert load.failures == [] and coppice.pool("main")["master_pid"] == master
-    assert finishes_a_request(site, wrap.terminate)
+    assert finishes_a_request(site, coppice.keeper.terminate)
     assert coppice.exit_status() == 0

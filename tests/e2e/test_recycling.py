@@ -59,7 +59,7 @@ def ready_counts(coppice, name):
 
 def test_gunicorn_goes_through_20_recycles_under_load_and_no_request_fails(coppice):
     address = free_address()
-    (coppice.folder / "leaky.py").write_text(LEAKING_APP)
+    coppice.put("leaky.py", LEAKING_APP)
     coppice.run(web=pool(["gunicorn", "--preload", "leaky:app"], workers=2, listen=[address],
                          start={"ready": {"http": f"http://{address}/"}},
                          memory={"recycle_at": "40M"}))

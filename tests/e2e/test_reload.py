@@ -3,24 +3,16 @@
 import os
 import signal
 import socket
-from pathlib import Path
 
 import pytest
 
-from harness import MIB, Load, cgroups, free_address, pool, post, processes, stays, until
+from harness import MIB, cgroups, free_address, pool, post, processes, until
 from harness.counting import miscounted
 from harness.load import endpoint
 
 
 def actions(plan):
     return {each["name"]: each["action"] for each in plan["pools"]}
-
-
-def kernel_limit(pid, levels_up=0):
-    folder = Path(cgroups.folder_of(pid), *[".."] * levels_up)
-    v1 = folder / "memory.limit_in_bytes"
-    text = (v1 if v1.exists() else folder / "memory.max").read_text()
-    return int(text) if text != "max\n" and int(text) < 1 << 60 else None
 
 
 def test_only_the_difference_is_applied(coppice):
@@ -124,8 +116,8 @@ def test_the_kernels_limits_change_in_place(coppice):
         coppice.write(web=pool(memory=memory))
         coppice.ask("reload")
         assert coppice.pids("web") == [pid]
-        assert kernel_limit(pid) == (own and own * MIB)
-        assert kernel_limit(pid, levels_up=1) == (whole and whole * MIB)
+        assert cgroups.memory_limit(cgroups.folder_of(pid)) == (own and own * MIB)
+        assert cgroups.memory_limit(cgroups.folder_of(pid).parent) == (whole and whole * MIB)
 
 
 def test_rules_change_in_place(coppice):
@@ -175,74 +167,9 @@ def test_a_hard_limit_lowered_below_use_recycles_first(coppice, key):
     assert coppice.event("exit", pid=pid)["exit_code"] == 0
     [fresh] = coppice.ready("web", without=[pid])
     if coppice.supervisor()["cgroups"] != "none":
-        until(lambda: kernel_limit(fresh, levels_up=key == "pool_max") == 30 * MIB)
+        own = cgroups.folder_of(fresh)
+        until(lambda: cgroups.memory_limit(own if key == "max" else own.parent) == 30 * MIB)
     assert coppice.events("recycle", pid=pid) and coppice.events("oom") == []
-
-
-def test_a_new_command_rolls_through_one_worker_at_a_time_under_load(coppice):
-    address = free_address()
-    coppice.run(web=pool("ready serve", workers=3, listen=[address]))
-    old = coppice.ready("web")
-    with Load(address) as load:
-        coppice.write(web=pool("say new ready serve", workers=3, listen=[address]))
-        coppice.cli("reload")
-    assert load.failures == []
-    assert all("new" in processes.command(pid) for pid in coppice.ready("web", without=old))
-    story = [each["event"] for each in coppice.events(pool="web")][6:]
-    assert story == ["recycle", "start", "ready", "exit"] * 3
-
-
-def test_a_changed_env_file_rolls_the_pool(coppice):
-    (coppice.folder / "env").write_text("MODE=old\n")
-    coppice.run(web=pool(env_file="env"))
-    coppice.ready("web")
-    (coppice.folder / "env").write_text("MODE=new\n")
-    assert actions(coppice.json("reload")) == {"web": "roll"}
-    assert processes.environment(*coppice.pids("web"))["MODE"] == "new"
-
-
-@pytest.mark.parametrize("broken", [
-    pool("exit 3 ready"), pool("await never ready", start={"timeout": "300ms"}),
-    pool(["/no/such/program"]), pool("sleep 0.05 exit 3", start={"ready": "30s"}),
-], ids=["exits", "hangs", "missing", "short-lived"])
-def test_a_roll_stops_with_the_old_workers_serving_if_the_new_fail(coppice, broken):
-    address = free_address()
-    keys = {"workers": 2, "listen": [address]}
-    coppice.run(web=pool("ready serve", **keys))
-    old = coppice.ready("web")
-    with Load(address) as load:
-        coppice.write(web={**broken, **keys})
-        assert "web:0" in coppice.cli("reload", expect=1).stderr
-        stays(lambda: len(coppice.events("recycle")) == 1, 0.3)
-    assert load.failures == [] and coppice.ready("web") == old
-    assert coppice.json("reload", "--dry-run")["changed"] is True
-
-    # Until the next reload, a worker that is lost comes back with the command that worked.
-    processes.kill(old[1])
-    assert "serve" in processes.command(coppice.ready("web", without=old[1:])[1])
-    coppice.write(web=pool("say mended ready serve", **keys))
-    coppice.cli("reload")
-    assert all("mended" in processes.command(pid) for pid in coppice.ready("web"))
-
-
-def test_with_no_surge_a_failed_roll_gives_the_slot_back_to_the_old_command(coppice):
-    coppice.run(web=pool("say old ready", workers=2))
-    first, second = coppice.ready("web")
-    coppice.write(web=pool("exit 3 ready", workers=2))
-    coppice.cli("reload", expect=1)
-    restored, untouched = coppice.ready("web", without=[first])
-    assert "old" in processes.command(restored) and untouched == second
-
-
-def test_a_new_address_is_opened_and_the_old_one_closed(coppice):
-    old, new = free_address(), free_address()
-    coppice.run(web=pool("ready serve", listen=[old]))
-    coppice.ready("web")
-    coppice.write(web=pool("ready serve", listen=[new]))
-    coppice.cli("reload")
-    assert [int(post(new))] == coppice.pids("web")
-    with pytest.raises(ConnectionRefusedError):
-        post(old)
 
 
 def test_an_operators_stop_and_scale_outlast_a_reload(coppice):
@@ -255,16 +182,3 @@ def test_an_operators_stop_and_scale_outlast_a_reload(coppice):
     coppice.write(stopped=pool("say new ready"), scaled=pool("say new ready", workers=2))
     coppice.cli("reload")
     assert len(coppice.pids("scaled")) == 2
-
-
-def test_a_reload_during_a_roll_takes_its_place(coppice):
-    keys = {"workers": 2, "listen": [free_address()]}
-    coppice.run(web=pool("ready serve", **keys))
-    old = coppice.ready("web")
-    coppice.write(web=pool("await never ready serve", **keys))
-    coppice.cli("reload", "--no-wait")
-    coppice.reaches("web", "starting")
-    coppice.write(web=pool("ready serve", **keys))
-    coppice.cli("reload")
-    assert len(coppice.ready("web")) == 2 and coppice.pids("web")[1] == old[1]
-    assert not any("never" in command for command in coppice.strays().values())

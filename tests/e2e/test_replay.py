@@ -1,8 +1,7 @@
 """`coppice replay`: a policy over a recorded trace."""
 
-import json
-
 import pytest
+
 from harness import SOURCE, pool
 
 TRACES = SOURCE / "tests/traces/tuning"
@@ -11,7 +10,7 @@ STEADY_LEAK = TRACES / "leak-python-steady.csv"  # 85 KiB/s, from 4 MiB to 105 M
 
 def replay(coppice, trace, *settings, flags=()):
     sets = [word for setting in settings for word in ("--set", setting)]
-    return json.loads(coppice.cli("replay", trace, "--json", *sets, *flags).stdout)
+    return coppice.json("replay", trace, *sets, *flags)
 
 
 def test_a_leak_is_flagged_and_measured(coppice):

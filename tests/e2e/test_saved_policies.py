@@ -49,7 +49,7 @@ def test_what_changes_no_meaning_gives_the_same_policy(coppice):
         path = saved(coppice.folder, change(CLEAN), change(VARIABLES))
         assert coppice.json("check", path) == clean, kind
     for index, nothing in enumerate(["", "\ufeff", "\r\n", "# none for this host"]):
-        (coppice.folder / f"conf.d/{index}.toml").write_text(nothing)
+        coppice.put(f"conf.d/{index}.toml", nothing)
     assert coppice.json("check", path) == clean
 
 

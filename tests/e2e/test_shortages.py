@@ -73,7 +73,7 @@ def test_with_no_descriptor_at_all_no_worker_is_lost_or_doubled(coppice):
     with coppice.connect() as waiting:
         print('{"command": "status"}', file=waiting, flush=True)
         stays(lambda: processes.alive(kept) and len(coppice.lines("pids")) == 2, 1.5)
-        until(lambda: processes.stat(daemon)[0] == "S")  # it does not spin
+        until(lambda: processes.state(daemon) == "S")  # it does not spin
         resource.prlimit(daemon, FILES, before)
         assert '"ok":true' in waiting.readline()
     assert kept in coppice.ready("web", without=[killed])

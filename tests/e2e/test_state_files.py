@@ -1,4 +1,4 @@
-"""The snapshot and the journal: torn, corrupt, from another release, or on a full disk."""
+"""The state folder: a snapshot that is torn or from another release, and a full disk."""
 
 import contextlib
 import json
@@ -66,24 +66,6 @@ def test_a_later_releases_snapshot_is_left_alone_and_so_are_its_workers(coppice)
     edit_snapshot(coppice, lambda kind, *parts: kind == "worker" and parts[1].update(mood="calm"))
     coppice.start()
     assert coppice.ready("web") == pids
-
-
-@pytest.mark.parametrize("damage, kept", [
-    (lambda text: text + '{"time":"2', True),
-    (lambda text: text.replace("\n", "\n\0\0\0\n", 1), True),
-    (lambda text: "\0" * len(text), False),
-], ids=["torn", "a hole", "zeroed"])
-def test_a_damaged_journal_is_set_aside_and_its_sound_lines_kept(coppice, damage, kept):
-    coppice.run(web=pool())
-    [first] = coppice.ready("web")
-    coppice.stop()
-    damaged = damage(coppice.read("state/events.jsonl"))
-    (coppice.state_dir / "events.jsonl").write_text(damaged)
-    coppice.start()
-    [second] = coppice.ready("web")
-    until(lambda: "set aside as events.jsonl.corrupt" in coppice.read("stderr"))
-    assert [each["pid"] for each in coppice.events("ready")] == [first] * kept + [second]
-    assert coppice.read("state/events.jsonl.corrupt") == damaged
 
 
 def test_the_files_of_version_1_are_opened_whole(coppice):

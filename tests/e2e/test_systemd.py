@@ -7,12 +7,12 @@ import shutil
 import signal
 import socket
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import MIB, PATIENCE, SOURCE, Load, free_address, pool, post, processes, until, worker
+from harness import (MIB, PATIENCE, SOURCE, Load, free_address, output_of, pool, post, processes,
+                     until, worker)
 from harness.cgroups import folder_of
 from harness.control import Control
 from harness.policy import toml_table
@@ -27,25 +27,18 @@ ACTIVATED = 9080
 SERVER = pool("ready serve", workers=2, listen=[WEB], user="nobody", memory={"max": "64M"})
 
 
-def run(*argv, expect=0):
-    __tracebackhide__ = True
-    done = subprocess.run(argv, capture_output=True, text=True, timeout=2 * PATIENCE)
-    assert done.returncode == expect, done.stdout + done.stderr
-    return done.stdout
-
-
 def show(unit, name):
-    return run("systemctl", "show", "--value", "-p", name, unit).strip()
+    return output_of("systemctl", "show", "--value", "-p", name, unit).strip()
 
 
 def journal(unit):
-    return run("journalctl", "-o", "json", "-u", unit)
+    return output_of("journalctl", "-o", "json", "-u", unit)
 
 
 def dpkg(*arguments):
     """With a database of its own, since reading the host's takes minutes here."""
     os.makedirs("/run/dpkg", exist_ok=True)
-    return run("dpkg", "--admindir=/run/dpkg", "--force-depends", *arguments)
+    return output_of("dpkg", "--admindir=/run/dpkg", "--force-depends", *arguments)
 
 
 def install():
@@ -58,7 +51,7 @@ def control(name):
 
 def apply(expect=0, **pools):
     FRAGMENT.write_text("".join(toml_table(f"pool.{name}", keys) for name, keys in pools.items()))
-    run("systemctl", "reload", "coppice", expect=expect)
+    output_of("systemctl", "reload", "coppice", expect=expect)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -149,17 +142,17 @@ def test_the_unit_starts_afresh_if_the_keeper_is_killed(service):
 
 def test_an_activated_socket_starts_the_unit_and_reaches_its_pool(service):
     pids = service.pids("web")
-    run("systemctl", "stop", "coppice")
+    output_of("systemctl", "stop", "coppice")
     assert show("coppice", "Result") == "success" and not any(map(processes.alive, pids))
     assert not Path("/sys/fs/cgroup/system.slice/coppice.service").exists()
     FRAGMENT.write_text(toml_table("pool.web", {**SERVER, "listen": [WEB, f":{ACTIVATED}"]}))
-    run("systemctl", "start", "coppice.socket")
+    output_of("systemctl", "start", "coppice.socket")
     assert int(post(f"127.0.0.1:{ACTIVATED}")) in service.pids("web")
 
 
 def survives_recycle_and_reload(unit, wrap, request):
     """`request` returns the pid of the worker that answers."""
-    run("systemctl", "start", unit)
+    output_of("systemctl", "start", unit)
     first = int(request())  # at once, since the unit was not started until it was ready
     until(lambda: first in wrap.pids("main"))
     assert wrap.supervisor()["cgroups"] == "v2"
@@ -167,7 +160,7 @@ def survives_recycle_and_reload(unit, wrap, request):
     wrap.ask("recycle", "main:0")
     recycled = wrap.ready("main", without=pids[:1])
     assert recycled[1:] == pids[1:]
-    run("systemctl", "reload", unit)
+    output_of("systemctl", "reload", unit)
     reloaded = wrap.ready("main", without=recycled)
     assert int(request()) in reloaded and wrap.pool("main")["master_pid"] == master
 
@@ -210,7 +203,7 @@ def test_debians_php_fpm_unit_with_the_drop_in():
 
     slow = fastcgi("/run/slow.php")
     until(Path("/tmp/php-began").exists)
-    run("systemctl", "stop", "--no-block", "php8.2-fpm")
+    output_of("systemctl", "stop", "--no-block", "php8.2-fpm")
     wrap.event("shutdown")
     Path("/tmp/php-go").touch()
     assert slow() == "done"
@@ -218,25 +211,13 @@ def test_debians_php_fpm_unit_with_the_drop_in():
     assert show("php8.2-fpm", "Result") == "success"
 
 
-def test_doctor_finds_everything_in_a_delegated_unit():
-    report = json.loads(run("systemd-run", "--quiet", "--pipe", "-p", "Delegate=yes",
-                            "/usr/bin/coppice", "doctor", "--json"))
-    assert (report["cgroups"], report["remedies"]) == ("v2", [])
-
-
-def test_doctor_names_delegate_as_what_a_shared_unit_lacks():
-    report = json.loads(run("systemd-run", "--quiet", "--pipe", "-p", "User=nobody",
-                            "/usr/bin/coppice", "doctor", "--json"))
-    assert report["cgroups"] == "none" and "Delegate=yes" in " ".join(report["remedies"])
-
-
 @pytest.mark.parametrize("uid", [0, 65534])
 def test_from_a_login_shell_it_asks_for_a_scope_of_its_own(uid):
     if uid:
-        run("systemctl", "start", f"user@{uid}")
+        output_of("systemctl", "start", f"user@{uid}")
     limit = 'cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup) && pwd && cat memory.max'
     # As logind makes one: a scope that is root's, and shared with the shell.
-    folder, maximum = run(
+    folder, maximum = output_of(
         "systemd-run", "--quiet", "--scope", f"--slice=user-{uid}.slice",
         f"--setenv=XDG_RUNTIME_DIR=/run/user/{uid}", *worker(f"become {uid} {uid} exec"),
         "sh", "-c", 'cd /; coppice --memory-max 64M -- sh -c "$0" 2>&1; exit', limit).splitlines()
@@ -247,7 +228,7 @@ def test_from_a_login_shell_it_asks_for_a_scope_of_its_own(uid):
 
 
 def test_upgrading_the_package_keeps_the_workers_and_the_policy(service):
-    run("systemctl", "start", "nginx")
+    output_of("systemctl", "start", "nginx")
     POLICY.write_text("# edited\n")
     wraps = {"web": service, "main": control("nginx")}
     before = {name: each.ready(name) for name, each in wraps.items()}
@@ -260,13 +241,13 @@ def test_upgrading_the_package_keeps_the_workers_and_the_policy(service):
         daemon = each.supervisor()["pid"]
         for pid in daemon, processes.parent(daemon):
             assert os.stat(f"/proc/{pid}/exe").st_ino == os.stat("/usr/bin/coppice").st_ino != old
-    run("systemctl", "stop", "nginx")
+    output_of("systemctl", "stop", "nginx")
     assert show("nginx", "Result") == "success"
 
 
 def test_purging_the_package_stops_the_workers_and_removes_the_state(service):
     pids = service.pids("web")
-    run("systemctl", "stop", "coppice.socket")
+    output_of("systemctl", "stop", "coppice.socket")
     dpkg("--purge", "coppice")
     assert not any(map(processes.alive, pids))
     left = [POLICY, "/var/lib/coppice", UNITS / "multi-user.target.wants/coppice.service"]

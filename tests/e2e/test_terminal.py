@@ -1,11 +1,10 @@
 """What a person sees in a real terminal: top, colour, progress and completion."""
 
 import re
-import subprocess
 
 import pytest
 
-from harness import BIN, PATIENCE, SOURCE, pool, until
+from harness import BIN, PATIENCE, SOURCE, output_of, pool, until
 
 COMPLETIONS = SOURCE / "etc/completions"
 
@@ -23,8 +22,7 @@ class Terminal:
         self.shows(r"^\$")
 
     def tmux(self, *arguments):
-        return subprocess.run([*self.client, *arguments], env=self.environment, check=True,
-                              capture_output=True, text=True, timeout=PATIENCE).stdout
+        return output_of(*self.client, *arguments, env=self.environment)
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)

@@ -13,8 +13,7 @@ def install(coppice, script=None):
     """Replaces the program as a package manager does, by renaming a new file over it."""
     draft = coppice.folder / "coppice.new"
     if script:
-        draft.write_text(f"#!/bin/sh\n{script}\n")
-        draft.chmod(0o755)
+        coppice.put(draft, f"#!/bin/sh\n{script}\n", 0o755)
     else:
         shutil.copy(COPPICE, draft)
     coppice.program = draft.replace(coppice.folder / "coppice")
@@ -103,9 +102,7 @@ def test_a_binary_that_vanishes_once_vetted_leaves_the_old_one_running(coppice):
 
 
 def test_a_wrap_is_upgraded(coppice):
-    coppice.keeper = coppice.spawn([COPPICE, "wrap", "--socket", coppice.socket, "--",
-                                    *worker("await go say bye exit 7")])
-    coppice.answers()
+    coppice.wrap(worker("await go say bye exit 7"))
     pids = coppice.ready("main")
     coppice.cli("upgrade")
     assert coppice.pids("main") == pids

@@ -9,7 +9,7 @@ from signal import SIGCONT, SIGHUP, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
 
 import pytest
 
-from harness import COPPICE, PATIENCE, processes, stays, until, worker
+from harness import COPPICE, PATIENCE, processes, sh, stays, until, worker
 from harness.wrapping import PATHS, Wrap, default_signals
 
 # Appends each signal's number to the file that it is given.
@@ -22,10 +22,6 @@ with open(sys.argv[1], "w", buffering=1) as heard:
         print(int(number), file=heard)
 """]
 FAMILY = worker("fork [ append up child ] append up parent")
-
-
-def sh(script, *arguments):
-    return ["sh", "-c", script, "sh", *arguments]
 
 
 @pytest.fixture(params=PATHS)
@@ -60,10 +56,9 @@ def test_a_command_that_cannot_run_is_127_or_126(coppice, wrap):
 
 
 def test_a_script_with_no_interpreter_line_runs_in_sh(coppice, wrap):
-    (coppice.folder / "entry").write_text("exit $1\n")
-    (coppice.folder / "entry").chmod(0o755)
+    coppice.put("entry", "exit $1\n", 0o755)
     assert wrap.run(["./entry", "9"]) == 9
-    (coppice.folder / "entry").write_text("#!/no/such/interpreter\n")
+    coppice.put("entry", "#!/no/such/interpreter\n", 0o755)
     assert wrap.run(["./entry"]) == 127
 
 
@@ -96,7 +91,7 @@ def test_the_command_inherits_what_it_would_without_us(coppice, wrap):
                    cat /proc/self/oom_score_adj; grep 'Sig[BI]' /proc/self/status
                    env | grep -v '^COPPICE_' | sort; echo aside >&2""",
                 "", "a b", "${pool}", "{slot}", "--help", os.fsdecode(b"\xff"))
-    (coppice.folder / "input").write_text("some input\n")
+    coppice.put("input", "some input\n")
     streams = sh('exec "$@" <input 7<input >report 2>errors')
     env = {"ODD": "a=b {pool}\nc", "EMPTY": ""}
     assert coppice.spawn([*streams, *report], preexec_fn=prepare,
@@ -148,8 +143,7 @@ def group_is_signalled(coppice, pid):
                            key=lambda each: -len(processes.children(each)))
     # A stopped process keeps its signals pending, where they can be seen.
     for each in parent, child:
-        os.kill(each, signal.SIGSTOP)
-        until(lambda: processes.stat(each)[0] == "T")
+        processes.suspend(each)
 
     def pending(each):
         return int(processes.status(each)["ShdPnd"], 16) >> (SIGUSR1 - 1) & 1
@@ -187,10 +181,10 @@ def test_a_stop_signal_stops_the_command_until_it_is_continued(coppice, wrap):
     wrap.start(worker("append pid $$"))
     pid = coppice.lines("pid")[0]
     wrap.send(SIGTSTP)
-    until(lambda: processes.stat(pid)[0] == "T")
-    stays(lambda: processes.stat(pid)[0] == "T", 0.2)
+    until(lambda: processes.state(pid) == "T")
+    stays(lambda: processes.state(pid) == "T", 0.2)
     wrap.send(SIGCONT)
-    until(lambda: processes.stat(pid)[0] != "T")
+    until(lambda: processes.state(pid) != "T")
     assert wrap.stop() == 0
 
 

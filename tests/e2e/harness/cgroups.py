@@ -40,6 +40,13 @@ def folder_of(pid, controller="memory"):
     return folders.get(controller) or folders[""]
 
 
+def memory_limit(folder):
+    """None if there is none."""
+    v1 = folder / "memory.limit_in_bytes"
+    text = (v1 if v1.exists() else folder / "memory.max").read_text()
+    return int(text) if text != "max\n" and int(text) < 1 << 60 else None
+
+
 OURS = {name: path for name, path in folders_of("self").items() if os.access(path, os.W_OK)}
 
 

@@ -1,4 +1,4 @@
-"""POST load on loopback. Nothing is retried, so a dropped request is a failure."""
+"""HTTP requests and load, on loopback. Nothing is retried, so a dropped request is a failure."""
 
 import ipaddress
 import random
@@ -35,18 +35,26 @@ def free_address(host=None):
     return until(unused)
 
 
-def post(address):
+def _exchange(address, request):
     """The body of a 200 reply. Anything else raises OSError."""
     family, place = endpoint(address)
     with socket.socket(family) as connection:
         connection.settimeout(PATIENCE)
         connection.connect(place)
-        connection.sendall(REQUEST)
+        connection.sendall(request)
         reply = b"".join(iter(lambda: connection.recv(65536), b""))
     head, _, body = reply.partition(b"\r\n\r\n")
     if head.split()[1:2] != [b"200"] or not body:
         raise OSError(f"the reply was {reply[:200]!r}")
     return body.decode()
+
+
+def post(address):
+    return _exchange(address, REQUEST)
+
+
+def get(address, path):
+    return _exchange(address, f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
 
 
 class Load:

@@ -14,6 +14,11 @@ def worker(steps):
     return [WORKER, *shlex.split(steps)]
 
 
+def sh(script, *arguments):
+    """A command line. The script has the arguments from $1 on."""
+    return ["sh", "-c", script, "sh", *arguments]
+
+
 def pool(command="ready", **keys):
     """A pool that runs the test worker's steps, or an argv.
 

@@ -1,12 +1,13 @@
-"""What /proc says of a process, and the end of those that a test started."""
+"""What /proc says of a process, and running, suspending and ending processes."""
 
 import contextlib
 import ctypes
 import os
 import signal
+import subprocess
 from pathlib import Path
 
-from .waiting import until
+from .waiting import PATIENCE, until
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -31,6 +32,11 @@ def status(pid):
 
 def alive(pid):
     return stat(pid)[:1] not in ([], ["Z"], ["X"])
+
+
+def state(pid):
+    """Such as "S" for asleep, "T" for suspended and "Z" for a zombie."""
+    return stat(pid)[0]
 
 
 def parent(pid):
@@ -75,6 +81,21 @@ def descendants(pid):
 def adopt_orphans():
     """Keeps all that a test starts among our descendants, however it forks."""
     assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def output_of(*argv, expect=0, **options):
+    """Runs a program to its end, checks its exit status, and returns its stdout."""
+    __tracebackhide__ = True
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=2 * PATIENCE,
+                          **{"input": "", **options})
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout
+
+
+def suspend(pid):
+    """Returns once it has stopped running."""
+    os.kill(pid, signal.SIGSTOP)
+    until(lambda: state(pid) == "T")
 
 
 def kill(*pids):

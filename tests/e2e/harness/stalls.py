@@ -1,19 +1,29 @@
-"""Holding the daemon still, so that it meets several things at once."""
+"""Holding the daemon still, or keeping it dead, so that it meets several things at once."""
 
 import contextlib
 import os
 import signal
 
 from . import processes
-from .waiting import until
 
 
 @contextlib.contextmanager
 def stalled(coppice):
     daemon = coppice.supervisor()["pid"]
-    os.kill(daemon, signal.SIGSTOP)
     try:
-        until(lambda: processes.stat(daemon)[0] == "T")
+        processes.suspend(daemon)
         yield
     finally:
         os.kill(daemon, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def no_daemon(coppice):
+    """The daemon is dead throughout the block, and its keeper has yet to notice."""
+    daemon = coppice.supervisor()["pid"]
+    processes.suspend(coppice.keeper.pid)
+    coppice.daemon_kills += 1
+    processes.kill(daemon)
+    yield
+    coppice.keeper.send_signal(signal.SIGCONT)
+    coppice.answers()

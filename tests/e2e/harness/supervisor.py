@@ -1,4 +1,4 @@
-"""One `coppice run`, from its policy file to the proof that it left nothing behind."""
+"""One supervisor, from its policy file to the proof that it left nothing behind."""
 
 import contextlib
 import json
@@ -48,6 +48,14 @@ class Supervisor(Control):
         draft.write_text("\n".join([toml_table("supervisor", self.settings), *tables]))
         draft.replace(self.policy)
 
+    def put(self, name, text, mode=0o644):
+        """Writes a file, in new folders if need be, and returns its path."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+        return path
+
     def touch(self, name):
         (self.folder / name).touch()
 
@@ -94,6 +102,12 @@ class Supervisor(Control):
         self.write(**pools)
         self.start()
 
+    def wrap(self, command, *flags):
+        """As run(), for `coppice wrap`. The pool is "main"."""
+        self.keeper = self.spawn([self.program, "wrap", "--socket", self.socket, *flags, "--",
+                                  *command])
+        self.answers()
+
     def answers(self, not_from=None):
         def daemon():
             assert self.keeper.poll() is None, f"coppice exited with {self.keeper.returncode}"
@@ -101,6 +115,12 @@ class Supervisor(Control):
                 return self.supervisor()["pid"] != not_from
 
         until(daemon)
+
+    def daemons(self):
+        """Found without their help, so that one can be killed while it is still starting."""
+        return [pid for pid in processes.children(self.keeper.pid)
+                if processes.status(pid).get("Threads", "1") != "1"  # unlike a worker before exec
+                and processes.command(pid)[:1] == [str(self.program)]]
 
     def kill_daemon(self):
         """Returns once the next one answers."""
@@ -114,7 +134,7 @@ class Supervisor(Control):
         """Kills the keeper and the daemon at one stroke, and none of the workers."""
         daemon = self.supervisor()["pid"]
         assert processes.parent(daemon) == self.keeper.pid
-        os.kill(daemon, signal.SIGSTOP)  # so that it cannot act on the keeper's death
+        processes.suspend(daemon)  # so that it cannot act on the keeper's death
         self.keeper.kill()
         self.keeper.wait()
         processes.kill(daemon)

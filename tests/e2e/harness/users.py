@@ -1,8 +1,11 @@
-"""Acting as other users. Their numbers are made up, and belong to no account."""
+"""Acting as other users."""
 
 import contextlib
 import os
 
+NOBODY = 65534
+
+# These belong to no account.
 ALICE, BOB, STRANGER = 47101, 47102, 47103
 OPERATORS, WATCHERS = 47201, 47202
 

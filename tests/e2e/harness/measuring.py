@@ -1,0 +1,30 @@
+"""One `coppice measure`."""
+
+import json
+
+from .places import COPPICE
+from .policy import worker
+from .waiting import PATIENCE
+
+
+class Measure:
+    def __init__(self, coppice, mode):
+        self.coppice = coppice
+        self.flags = ["--report", "report.json", "--cgroups", "off" if mode == "none" else "auto"]
+
+    def start(self, command, *flags, launcher=(), **options):
+        argv = worker(command) if isinstance(command, str) else command
+        self.process = self.coppice.spawn(
+            [*launcher, COPPICE, "measure", *self.flags, *flags, "--", *argv], **options)
+        return self.process
+
+    def finish(self, expect=0):
+        """Waits for the end, checks that nothing is left, and returns the report."""
+        assert self.process.wait(PATIENCE) == expect
+        assert self.coppice.strays() == {}
+        assert self.coppice.groups() == []
+        return json.loads(self.coppice.read("report.json") or "null")
+
+    def __call__(self, command, *flags, expect=0, **options):
+        self.start(command, *flags, **options)
+        return self.finish(expect)
