@@ -26,8 +26,7 @@ Result<int> parse_capability(std::string_view text) {
   const std::vector<std::string_view> known = known_capabilities();
   const auto found = std::ranges::find(known, name);
   if (found != known.end()) return static_cast<int>(found - known.begin());
-  return fail(Fault::invalid, R"("{}" is not a capability; write one such as "CAP_{}")",
-              printable(text.substr(0, 80)),
+  return fail(Fault::invalid, R"({} is not a capability; write one such as "CAP_{}")", quote(text),
               nearest(name, {known.begin(), known.end()}).value_or("NET_BIND_SERVICE"));
 }
 

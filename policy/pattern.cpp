@@ -1,4 +1,6 @@
 // Regular expressions, through the C library's regcomp.
+#include "policy/pattern.h"
+
 #include <regex.h>
 
 #include <array>

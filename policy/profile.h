@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/text.h"
+#include "policy/pattern.h"
 #include "policy/units.h"
 
 namespace coppice {

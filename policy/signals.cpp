@@ -49,8 +49,8 @@ Result<int> parse_signal(std::string_view text) {
   std::vector<std::string> names;
   names.reserve(signal_names.size());
   for (const SignalName& each : signal_names) names.emplace_back(each.name);
-  return fail(Fault::invalid, R"("{}" is not a signal; write one such as "{}")",
-              printable(text.substr(0, 80)), nearest(name, names).value_or("TERM"));
+  return fail(Fault::invalid, R"({} is not a signal; write one such as "{}")", quote(text),
+              nearest(name, names).value_or("TERM"));
 }
 
 std::string format_signal(int signal) {

@@ -1,5 +1,4 @@
-// A policy with every default filled in and every value resolved. docs/policy.md gives the
-// meanings.
+// A policy with every default filled in and every value resolved, as docs/policy.md describes it.
 #pragma once
 
 #include <csignal>
@@ -11,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "policy/pattern.h"
 #include "policy/profile.h"
 #include "policy/text.h"
 #include "policy/units.h"
@@ -115,6 +115,8 @@ struct MemorySpec {
   std::optional<Bytes> pool_recycle_at;
   std::optional<Bytes> pool_max;
   OnOom on_oom = OnOom::restart;
+
+  bool has_limit() const { return recycle_at || max || pool_recycle_at || pool_max; }
   bool operator==(const MemorySpec&) const = default;
 };
 

@@ -47,7 +47,7 @@ std::size_t showable_length(std::string_view text) {
   if (length < 2 || length > 4 || length > text.size()) return 0;
   char32_t code = lead & (0x7fU >> length);
   for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
+    if (starts_character(byte)) return 0;
     code = code << 6 | static_cast<char32_t>(byte & 0x3f);
   }
   constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
@@ -119,6 +119,8 @@ std::string folder_of(std::string_view path) {
   return std::string{path.substr(0, std::max<std::size_t>(slash, 1))};
 }
 
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 std::string printable(std::string_view text) {
   const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~'; };
   std::string shown{text.begin(), std::ranges::find_if_not(text, is_plain)};
@@ -131,6 +133,14 @@ std::string printable(std::string_view text) {
   }
   return shown;
 }
+
+std::string excerpt(std::string_view text, std::size_t length) {
+  if (text.size() <= length) return printable(text);
+  while (length > 0 && !starts_character(text[length])) --length;
+  return printable(text.substr(0, length)) + "...";
+}
+
+std::string quote(std::string_view text) { return fmt::format("\"{}\"", excerpt(text, 80)); }
 
 std::string expand(std::string_view text, std::string_view pool, int slot) {
   const std::string number = std::to_string(slot);

@@ -1,7 +1,6 @@
 // Small operations on text that several layers need.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,27 +23,20 @@ std::optional<std::string> nearest(std::string_view word,
 // `path` as seen from `folder`, without "." parts or doubled slashes. The disk is not consulted.
 std::string resolve_path(std::string_view path, std::string_view folder);
 std::string folder_of(std::string_view path);
+std::string_view file_name_of(std::string_view path);
 
 // One line of valid UTF-8 that a terminal shows and does not obey: control characters and
 // stray bytes are written out as \xNN.
 std::string printable(std::string_view text);
+// The same of its first `length` bytes, cut between characters, with "..." if there was more.
+std::string excerpt(std::string_view text, std::size_t length = 200);
+// A short excerpt in double quotes, for a message about what someone wrote.
+std::string quote(std::string_view text);
+
+// False for a byte that continues a UTF-8 character.
+constexpr bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 
 // Fills in {pool} and {slot}. {{slot}} is the text "{slot}"; other braces are left alone.
 std::string expand(std::string_view text, std::string_view pool, int slot);
-
-// A POSIX extended regular expression, in which ^ and $ match at each line. \d is a digit.
-class Pattern {
- public:
-  static Result<Pattern> compile(std::string source);
-
-  bool found_in(std::string_view text) const;
-  const std::string& source() const { return source_; }
-  bool operator==(const Pattern& other) const { return source_ == other.source_; }
-
- private:
-  struct Compiled;
-  std::string source_;
-  std::shared_ptr<const Compiled> compiled_;
-};
 
 }  // namespace coppice

@@ -15,12 +15,6 @@ namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
 
-std::string quoted_cell(std::string_view cell) {
-  constexpr std::size_t shown = 40;
-  return fmt::format("\"{}{}\"", printable(cell.substr(0, shown)),
-                     cell.size() > shown ? "..." : "");
-}
-
 // With a decimal point or a decimal comma.
 std::optional<double> plain_number(std::string text) {
   std::ranges::replace(text, ',', '.');
@@ -95,11 +89,12 @@ Result<TraceTime> parse_trace_time(std::string_view cell) {
   const std::optional<double> seconds =
       plain_number(grouped && !grouped->ambiguous ? grouped->text : std::string{cell});
   if (seconds && std::abs(*seconds) < 1e11) return TraceTime{.value = from_seconds(*seconds)};
-  if (seconds)
-    return fail("{} is too large a time; write seconds, not milliseconds", quoted_cell(cell));
+  if (seconds) {
+    return fail("{} is too large a time; write seconds, not milliseconds", quote(cell));
+  }
   if (const std::optional<TraceTime> time = parse_timestamp(std::string{cell})) return *time;
   return fail("{} is not a time; write seconds, or a timestamp such as 2026-01-02T03:04:05Z",
-              quoted_cell(cell));
+              quote(cell));
 }
 
 Result<Bytes> parse_trace_size(std::string_view cell, Bytes unit) {
@@ -110,14 +105,13 @@ Result<Bytes> parse_trace_size(std::string_view cell, Bytes unit) {
   const std::optional<Ungrouped> grouped = without_grouping(amount);
   const bool fraction = grouped && grouped->ambiguous && scale != 1;
   if (fraction && scale && amount.find(',') != std::string_view::npos) {
-    return fail("{} could be a fraction or thousands; write it without the comma",
-                quoted_cell(cell));
+    return fail("{} could be a fraction or thousands; write it without the comma", quote(cell));
   }
   const std::optional<double> number =
       plain_number(grouped && !fraction ? grouped->text : std::string{amount});
   const double bytes = number && scale ? *number * static_cast<double>(*scale) : -1;
   if (bytes < 0 || bytes > 0x1p56) {
-    return fail("{} is not a size; write a number of bytes, such as 1048576", quoted_cell(cell));
+    return fail("{} is not a size; write a number of bytes, such as 1048576", quote(cell));
   }
   return std::llround(bytes);
 }

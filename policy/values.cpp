@@ -37,7 +37,7 @@ std::optional<Quantity> only_quantity(std::string_view text) {
 }
 
 Failure refuse_value(std::string_view text, std::string_view why) {
-  return fail(Fault::invalid, "\"{}\" {}", printable(text.substr(0, 80)), why);
+  return fail(Fault::invalid, "{} {}", quote(text), why);
 }
 
 Failure not_a_quantity(std::string_view text, std::string_view kind, std::string_view example) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,10 @@ Result<bool> parse_boolean(std::string_view text);    // "true", "yes", "on", "1
 Result<unsigned> parse_mode(std::string_view text);   // octal: "660", "0660", "0o660"
 Result<int> parse_capability(std::string_view text);  // "CAP_CHOWN", "chown": its number
 std::string format_capability(int number);
+
+// Takes a quoted run, quotes included, from the front of `line`, and gives the text that a shell
+// would. Nothing, if the quote is never closed.
+std::optional<std::string> take_quoted(std::string_view& line);
 
 // Splits as a shell would, at blanks outside quotes. Nothing is expanded, so an operator that
 // only a shell could honour, such as | or >, is refused.

@@ -5,10 +5,8 @@
 #include "policy/values.h"
 
 namespace coppice {
-namespace {
 
-// Takes a quoted run, quotes included, from the front of `line`.
-Result<std::string> take_quoted(std::string_view& line) {
+std::optional<std::string> take_quoted(std::string_view& line) {
   const char quote = line.front();
   std::string text;
   for (std::size_t i = 1; i < line.size(); ++i) {
@@ -21,11 +19,8 @@ Result<std::string> take_quoted(std::string_view& line) {
     if (escapes && line[++i] == '\n') continue;
     text += line[i];
   }
-  return fail(Fault::invalid, "a {} quote is never closed; close it, or write a list of words",
-              quote == '"' ? "double" : "single");
+  return std::nullopt;
 }
-
-}  // namespace
 
 Result<std::vector<std::string>> split_words(std::string_view line) {
   std::vector<std::string> words;
@@ -37,7 +32,13 @@ Result<std::vector<std::string>> split_words(std::string_view line) {
   while (!line.empty()) {
     const std::string_view next = line.substr(0, 1);
     if (next == "'" || next == "\"") {
-      add(TRY(take_quoted(line)));
+      const std::optional<std::string> text = take_quoted(line);
+      if (!text) {
+        return fail(Fault::invalid,
+                    "a {} quote is never closed; close it, or write a list of words",
+                    next == "'" ? "single" : "double");
+      }
+      add(*text);
     } else if (line.starts_with("\\\r\n")) {
       line.remove_prefix(3);
     } else if (next == "\\" && line.size() > 1) {

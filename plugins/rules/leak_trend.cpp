@@ -28,8 +28,7 @@ Trend trend_of(const Subject& subject, const Verdict& previous) {
                                       .was_leaking = previous.growth > 0});
 }
 
-// `limit` is the size at which the worker meets its own limit or fills the pool, whichever is
-// first.
+// `limit` is the size at which the worker first meets its own limit or fills the pool.
 Verdict forecast(const Subject& subject, const Trend& trend, Instant now) {
   Verdict verdict{
       .measured = static_cast<double>(trend.peak), .growth = trend.growth, .since = trend.since};
@@ -136,8 +135,9 @@ std::string describe_leak(const Subject& subject, const Verdict& verdict, Instan
   const std::string first = format_bytes(trend.first_floor);
   const std::string last = format_bytes(trend.last_floor);
   const std::string lately = in_words(now - trend.since);
-  if (first == last)
+  if (first == last) {
     return fmt::format("shows no leak: its floor has been {} for {}", last, lately);
+  }
   return fmt::format("shows no leak: its floor went from {} to {} in the last {}{}", first, last,
                      lately, why_no_leak(trend.shape));
 }

@@ -60,9 +60,7 @@ class IniReader {
     }
     const std::size_t equals = line.find_first_of(is_systemd ? "=" : "=:");
     if (equals == std::string_view::npos || sections.empty()) {
-      return fail(Fault::invalid,
-                  "{}:{}:1: this is not a setting; write key=value under a [section]", place_.file,
-                  place_.line);
+      return place_.refuse("this is not a setting; write key=value under a [section]");
     }
     const std::string_view key = trim(line.substr(0, equals));
     entry.key = is_systemd ? std::string{key} : lower_case(key);
@@ -104,6 +102,10 @@ std::string take_escape(std::string_view& text, Backslash backslash, char quote)
 }
 
 }  // namespace
+
+Failure Entry::refuse(std::string_view why) const {
+  return fail(Fault::invalid, "{}:{}:1: {}", file, line, why);
+}
 
 const Entry* Section::find(std::string_view key) const {
   const auto found = std::ranges::find(entries.rbegin(), entries.rend(), key, &Entry::key);

@@ -5,68 +5,11 @@
 #include <array>
 #include <map>
 
+#include "policy/import/expander.h"
 #include "policy/values.h"
 
 namespace coppice::imports {
 namespace {
-
-// Python's %(name)s, for the processes from `first` on that one pool stands for.
-struct Expander {
-  const Context& context;
-  Writer& writer;
-  std::map<std::string, std::string> names;
-  std::int64_t first = 0;
-  std::int64_t count = 1;
-
-  // "%(process_num)02d" is "0{slot}" for ten processes. For eleven it is nothing that we can write.
-  std::optional<std::string> process_number(std::string_view flags) const {
-    const auto width = parse_integer(flags, 0, 20).value_or(0);
-    const auto number = [&](std::int64_t slot) {
-      return fmt::format("{:0{}}", first + slot, width);
-    };
-    if (count == 1) return number(0);
-    const std::string prefix = number(0).substr(0, number(0).size() - 1);
-    for (std::int64_t slot = 0; slot < count; ++slot) {
-      if (number(slot) != prefix + std::to_string(slot)) return std::nullopt;
-    }
-    return prefix + "{slot}";
-  }
-
-  std::optional<std::string> look_up(const std::string& name, const Entry& entry) const {
-    if (name == "here") return folder_of(entry.file);
-    if (name == "host_node_name") return context.host_name;
-    if (names.contains(name)) return names.at(name);
-    auto value = name.starts_with("ENV_") ? context.variable(name.substr(4)) : std::nullopt;
-    writer.warn(entry, value ? fmt::format("%({})s now has its value of this moment", name)
-                             : fmt::format("%({})s has no value here; fill it in", name));
-    return value;
-  }
-
-  // Nothing, if the process number differs between workers in a way that {slot} cannot follow.
-  std::optional<std::string> operator()(const Entry& entry) const {
-    const std::string text = without_fields(entry.value);
-    std::string expanded;
-    for (std::string_view rest = text; !rest.empty();) {
-      const std::size_t close = rest.starts_with("%(") ? rest.find(')') : rest.npos;
-      const std::size_t end = rest.find_first_of("sdi", close);
-      if (end == std::string_view::npos) {
-        expanded += rest.front();
-        rest.remove_prefix(rest.starts_with("%%") ? 2 : 1);
-        continue;
-      }
-      const std::string name{rest.substr(2, close - 2)};
-      if (name == "process_num") {
-        const auto number = process_number(rest.substr(close + 1, end - close - 1));
-        if (!number) return std::nullopt;
-        expanded += *number;
-      } else {
-        expanded += look_up(name, entry).value_or(std::string{rest.substr(0, end + 1)});
-      }
-      rest.remove_prefix(end + 1);
-    }
-    return expanded;
-  }
-};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> same_meaning{{
     {"user", "user"},
@@ -78,13 +21,13 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> same_mean
     {"socket_mode", "listen_mode"},
 }};
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> advice{{
-    {"priority", "left out; to start after another pool is ready, name that pool in `after`"},
-    {"startretries", "left out; Coppice backs off, and never gives up"},
-    {"process_name", "left out; workers are named POOL:SLOT"},
-    {"killasgroup", "left out; the whole tree is always killed"},
-    {"stderr_logfile", "left out; errors go where the output goes"},
-    {"socket_owner", "left out; the socket belongs to the pool's user"},
+constexpr std::array<Advice, 6> advice_for_supervisord{{
+    {"priority", "to start after another pool is ready, name that pool in `after`"},
+    {"startretries", "Coppice backs off, and never gives up"},
+    {"process_name", "workers are named POOL:SLOT"},
+    {"killasgroup", "the whole tree is always killed"},
+    {"stderr_logfile", "errors go where the output goes"},
+    {"socket_owner", "the socket belongs to the pool's user"},
 }};
 
 class ProgramWriter {
@@ -117,7 +60,7 @@ class ProgramWriter {
     const Entry* entry = program_.section->find(key);
     if (entry == nullptr) entry = shared_.find(key);
     if (entry == nullptr) return std::nullopt;
-    return Entry{entry->key, *expand_(*entry), entry->file, entry->line};
+    return entry->with_value(*expand_(*entry));
   }
 
   Entry take_or(std::string_view key, std::string usual) {
@@ -128,8 +71,7 @@ class ProgramWriter {
   Result<> write_command(const std::string& name) {
     const Entry command = take_or("command", "");
     Result<Argv> words = split_quoted(command.value, Backslash::quotes_next);
-    if (!words)
-      return fail(Fault::invalid, "{}:{}:1: {}", command.file, command.line, words.error().message);
+    if (!words) return command.refuse(words.error().message);
     // FastCGI wants the socket as standard input, and LISTEN_FDS starts at 3.
     if (heading().key.starts_with("fcgi-program:") && !words->empty()) {
       words->insert(words->begin(), {"sh", "-c", R"(exec "$@" 0<&3 3<&-)", "sh"});
@@ -146,25 +88,17 @@ class ProgramWriter {
 
   void write_environment() {
     taken_.emplace("environment");
-    std::map<std::string, std::pair<const Entry*, std::string>> variables;
-    for (const Entry* entry :
-         {shared_.find("environment"), program_.section->find("environment")}) {
+    std::map<std::string, Entry> variables;
+    for (const Section* section : {&shared_, program_.section}) {
+      const Entry* entry = section->find("environment");
       if (entry == nullptr) continue;
-      const auto pairs = split_quoted(*expand_(*entry), Backslash::plain, ", \t\n");
-      if (!pairs) writer_.warn(*entry, "left out, since " + pairs.error().message);
-      const auto is_pair = [](const std::string& pair) {
-        return pair.find('=') != pair.npos && pair[0] != '=';
-      };
-      if (pairs && !std::ranges::all_of(*pairs, is_pair)) {
-        writer_.warn(*entry, R"(left out, since it is not a list of NAME="value"; copy it to env)");
-        continue;
-      }
-      for (const std::string& pair : pairs.value_or(Argv{})) {
-        variables[pair.substr(0, pair.find('='))] = {entry, pair.substr(pair.find('=') + 1)};
+      const Result<Environment> listed = variables_in(*expand_(*entry));
+      if (!listed) writer_.warn(*entry, "left out, since " + listed.error().message);
+      for (const auto& [name, value] : listed.value_or(Environment{})) {
+        variables[name] = entry->with_value(value);
       }
     }
-    for (const auto& [name, value] : variables)
-      writer_.set_variable(*value.first, name, value.second);
+    for (const auto& [name, entry] : variables) writer_.set_variable(entry, name, entry.value);
   }
 
   // Where supervisord's default is not ours, it is written out.
@@ -175,7 +109,7 @@ class ProgramWriter {
     const std::string word = always ? (*always ? "always" : "never") : restart.value;
     writer_.set_text(restart, "restart", unexpected ? "on-failure" : word);
     if (const auto codes = take("exitcodes")) {
-      const auto list = split_quoted(codes->value, Backslash::plain, ", \t\n");
+      const auto list = split_quoted(codes->value, Backslash::plain, commas_and_blanks);
       writer_.set(*codes, "success_codes",
                   fmt::format("[{}]", join(list.value_or(Argv{codes->value}), ", ")));
     }
@@ -190,8 +124,9 @@ class ProgramWriter {
     const Entry file = take_or("stdout_logfile", "AUTO");
     const std::string word = upper_case(file.value);
     if (word == "AUTO" || word == "/DEV/STDOUT" || word == "/DEV/FD/1" || word == "/PROC/1/FD/1") {
-      if (take_or("stdout_logfile_maxbytes", "0").value != "0")
+      if (take_or("stdout_logfile_maxbytes", "0").value != "0") {
         taken_.erase("stdout_logfile_maxbytes");
+      }
       return;
     }
     if (word == "SYSLOG") return writer_.warn(file, "left out; output goes to Coppice's own");
@@ -202,22 +137,16 @@ class ProgramWriter {
                        size->value == "0" ? "off" : with_byte_unit(size->value));
       if (size->value == "0") return;
     }
-    if (const auto kept = take("stdout_logfile_backups"))
+    if (const auto kept = take("stdout_logfile_backups")) {
       writer_.set_text(*kept, "log.keep", kept->value);
+    }
   }
 
   void warn_of_the_rest() {
     for (const Entry& entry : program_.section->entries) {
       const bool is_our_way = entry.key == "redirect_stderr" || entry.key == "killasgroup";
-      if (taken_.contains(entry.key) || (is_our_way && parse_boolean(entry.value) == true))
-        continue;
-      const auto* known =
-          std::ranges::find(advice, entry.key, [](auto& pair) { return pair.first; });
-      if (known != advice.end()) {
-        writer_.warn(entry, known->second);
-      } else {
-        writer_.leave_out(entry);
-      }
+      if (is_our_way && parse_boolean(entry.value) == true) continue;
+      if (!taken_.contains(entry.key)) writer_.leave_out(entry, advice_for_supervisord);
     }
   }
 
@@ -234,28 +163,17 @@ Result<std::int64_t> count_in(const Section& section, std::string_view key, std:
   if (entry == nullptr) return least;
   const auto count = parse_integer(*expand(*entry), least, least == 0 ? 1 << 30 : max_pools);
   if (count) return *count;
-  return fail(Fault::invalid, "{}:{}:1: {}: {}", entry->file, entry->line, key,
-              count.error().message);
+  return entry->refuse(fmt::format("{}: {}", key, count.error().message));
 }
 
 }  // namespace
-
-std::string expand_outside(const Entry& entry, const Context& context, Writer& writer) {
-  return *Expander{context, writer}(entry);
-}
 
 Result<> write_program(const Program& program, const Section& shared, const Context& context,
                        Writer& writer) {
   const Section& section = *program.section;
   writer.end_pool();
   Expander expand{context, writer, {{"program_name", program.name}, {"group_name", program.group}}};
-  if (const Entry* environment = shared.find("environment")) {
-    const auto pairs =
-        split_quoted(expand_outside(*environment, context, writer), Backslash::plain, ", \t\n");
-    for (const std::string& pair : pairs.value_or(Argv{})) {
-      expand.names["ENV_" + pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
-    }
-  }
+  if (const Entry* environment = shared.find("environment")) expand.learn(*environment);
   const std::int64_t count = TRY(count_in(section, "numprocs", 1, expand));
   const std::int64_t first = TRY(count_in(section, "numprocs_start", 0, expand));
   expand.names["numprocs"] = std::to_string(count);

@@ -19,7 +19,4 @@ struct Program {
 Result<> write_program(const Program& program, const Section& shared, const Context& context,
                        Writer& writer);
 
-// An entry's value with %(here)s and the like filled in, outside any program.
-std::string expand_outside(const Entry& entry, const Context& context, Writer& writer);
-
 }  // namespace coppice::imports

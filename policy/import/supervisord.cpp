@@ -1,6 +1,7 @@
 // A supervisord.conf, with its includes, groups and memmon lines.
 #include <algorithm>
 
+#include "policy/import/expander.h"
 #include "policy/import/program.h"
 #include "policy/values.h"
 
@@ -52,7 +53,8 @@ Result<std::vector<Section>> read_with_includes(const std::string& path, const C
 
 void apply_group(const Section& group, std::vector<Program>& programs, Writer& writer) {
   const Entry* members = group.find("programs");
-  for (const std::string& name : listed_in(members != nullptr ? members->value : "", ", \t\n")) {
+  for (const std::string& name :
+       listed_in(members != nullptr ? members->value : "", commas_and_blanks)) {
     const auto found = std::ranges::find(programs, name, &Program::name);
     if (found != programs.end()) found->group = name_in(group);
   }
@@ -78,8 +80,9 @@ void apply_memmon_limit(char scope, const std::string& argument, Entry command,
       program.memory_limit = command;
     }
   }
-  if (!applied)
+  if (!applied) {
     writer.warn(command, fmt::format("memmon's limit {} is for no program here", argument));
+  }
 }
 
 // False if the listener is not memmon.

@@ -25,17 +25,17 @@ constexpr std::array<Renaming, 11> same_in_systemd{{
     {"TasksMax", "sandbox.max_processes"},
 }};
 
-constexpr std::array<Renaming, 10> advice_for_systemd{{
-    {"After", "left out; to start after another pool, name it in `after`"},
-    {"DynamicUser", "left out; make a user and set `user`, or this runs as Coppice's own"},
-    {"ExecReload", "left out; use `coppice signal` or `coppice recycle`"},
-    {"ExecStartPre", "left out; run it first in a script that then execs the command"},
-    {"ExecStop", "left out; set stop.signal, or a profile"},
-    {"ExecStopPost", "left out; see hooks.after_exit"},
-    {"MemoryHigh", "left out; memory.recycle_at replaces a worker where this would slow it"},
-    {"PIDFile", "left out; the command must stay in the foreground"},
-    {"RestartSec", "left out; Coppice backs off from 100 ms to 30 s"},
-    {"RuntimeDirectory", "left out; make the folder in /run with tmpfiles.d"},
+constexpr std::array<Advice, 10> advice_for_systemd{{
+    {"After", "to start after another pool, name it in `after`"},
+    {"DynamicUser", "make a user and set `user`, or this runs as Coppice's own"},
+    {"ExecReload", "use `coppice signal` or `coppice recycle`"},
+    {"ExecStartPre", "run it first in a script that then execs the command"},
+    {"ExecStop", "set stop.signal, or a profile"},
+    {"ExecStopPost", "see hooks.after_exit"},
+    {"MemoryHigh", "memory.recycle_at replaces a worker where this would slow it"},
+    {"PIDFile", "the command must stay in the foreground"},
+    {"RestartSec", "Coppice backs off from 100 ms to 30 s"},
+    {"RuntimeDirectory", "make the folder in /run with tmpfiles.d"},
 }};
 
 // The words of every assignment to a key.
@@ -53,9 +53,7 @@ Result<> write_exec_start(Unit& unit, Writer& writer) {
   std::vector<Entry> commands = unit.take_all("ExecStart");
   std::erase_if(commands, [](const Entry& entry) { return entry.value.empty(); });
   if (commands.empty()) {
-    return fail(Fault::invalid,
-                "{}:1:1: there is no ExecStart= under [Service]; import a service's unit",
-                unit.start().file);
+    return unit.start().refuse("there is no ExecStart= under [Service]; import a service's unit");
   }
   std::string_view name = unit.name();
   if (name.ends_with('@')) name.remove_suffix(1);
@@ -84,8 +82,7 @@ void write_service_environment(Unit& unit, Writer& writer) {
         writer.warn(entry, "a word without = is left out, as systemd does");
         continue;
       }
-      variables[pair.substr(0, equals)] = {entry.key, pair.substr(equals + 1), entry.file,
-                                           entry.line};
+      variables[pair.substr(0, equals)] = entry.with_value(pair.substr(equals + 1));
     }
   }
   for (const auto& [name, entry] : variables) writer.set_variable(entry, name, entry.value);
@@ -107,15 +104,12 @@ void write_service_lifecycle(Unit& unit, Writer& writer) {
   }
 
   const Entry restart = unit.take_or("Restart", "no");
-  const bool is_exact = restart.value == "always" || restart.value == "on-failure";
-  const bool is_near = restart.value.starts_with("on-") && !is_exact;
-  const std::string near = restart.value == "on-success" ? "always" : "on-failure";
-  writer.set_text(restart, "restart",
-                  is_near                 ? near
-                  : restart.value == "no" ? "never"
-                                          : restart.value);
-  if (is_near)
-    writer.warn(restart, fmt::format("{} became {}, the nearest choice", restart.value, near));
+  std::string choice = restart.value == "no" ? "never" : restart.value;
+  if (choice.starts_with("on-") && choice != "on-failure") {
+    choice = choice == "on-success" ? "always" : "on-failure";
+    writer.warn(restart, fmt::format("{} became {}, the nearest choice", restart.value, choice));
+  }
+  writer.set_text(restart, "restart", choice);
 
   if (const auto codes = unit.take_all("SuccessExitStatus"); !codes.empty()) {
     std::string list = "0";
@@ -160,8 +154,9 @@ void write_service_limits(Unit& unit, Writer& writer) {
     writer.set_text(entry, "limits." + lower_case(resource), join(amounts, ":"));
   }
   const auto older = unit.take("MemoryLimit");
-  if (const auto max = unit.take("MemoryMax"); max || older) {
-    writer.set_text(max ? *max : *older, "memory.max", with_byte_unit((max ? max : older)->value));
+  const auto newer = unit.take("MemoryMax");
+  if (const auto& max = newer ? newer : older) {
+    writer.set_text(*max, "memory.max", with_byte_unit(max->value));
   }
   if (const auto swap = unit.take("MemorySwapMax")) {
     writer.set_text(*swap, "memory.swap_max", with_byte_unit(swap->value));
@@ -180,9 +175,9 @@ void write_service_sandbox(Unit& unit, Writer& writer) {
     }
   }
   std::vector<Entry> denials;
-  for (Entry& entry : unit.take_all("SystemCallFilter")) {
+  for (const Entry& entry : unit.take_all("SystemCallFilter")) {
     if (inverts(entry)) {
-      denials.push_back({entry.key, entry.value.substr(1), entry.file, entry.line});
+      denials.push_back(entry.with_value(entry.value.substr(1)));
     } else if (!entry.value.empty()) {
       writer.warn(entry, R"(a list of allowed calls is left out; see sandbox.seccomp = "strict")");
     }
@@ -221,14 +216,7 @@ Result<Translation> from_systemd(const std::string& path, const Context& context
                            write_service_limits, write_service_sandbox, write_service_log}) {
     write(unit, writer);
   }
-  for (const Entry& entry : unit.untaken()) {
-    const auto* known = std::ranges::find(advice_for_systemd, entry.key, &Renaming::first);
-    if (known != advice_for_systemd.end()) {
-      writer.warn(entry, known->second);
-    } else {
-      writer.leave_out(entry);
-    }
-  }
+  for (const Entry& entry : unit.untaken()) writer.leave_out(entry, advice_for_systemd);
   return std::move(writer).finish();
 }
 

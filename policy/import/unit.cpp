@@ -2,8 +2,7 @@
 #include "policy/import/unit.h"
 
 #include <algorithm>
-
-#include "policy/load/loader.h"
+#include <map>
 
 namespace coppice::imports {
 namespace {
@@ -14,8 +13,7 @@ bool is_whole_variable(std::string_view word) {
              word.npos;
 }
 
-// To systemd, $NAME alone is split into words, ${NAME} is not, $$ is a dollar, and all else is
-// text.
+// To systemd, $NAME alone is split into words, ${NAME} is not, $$ is a dollar, and all else text.
 struct ExecWord {
   std::string plain;
   std::string for_shell;
@@ -46,7 +44,7 @@ ExecWord read_exec_word(std::string_view word) {
 }  // namespace
 
 Unit::Unit(const std::string& path, const Context& context, Writer& writer)
-    : context_{&context}, writer_{&writer}, name_{load::file_name_of(path)} {
+    : context_{&context}, writer_{&writer}, name_{file_name_of(path)} {
   name_.resize(std::min(name_.rfind(".service"), name_.size()));
   start_ = {"Service", "", path, 1};
 }
@@ -58,8 +56,8 @@ Result<Unit> Unit::read(const std::string& path, const Context& context, Writer&
   std::map<std::string, std::string> drop_ins;
   for (const std::string& folder : {folder_of(path), std::string{"/etc/systemd/system"}}) {
     for (const std::string& file :
-         context.glob(fmt::format("{}/{}.d/*.conf", folder, load::file_name_of(path)))) {
-      drop_ins[std::string{load::file_name_of(file)}] = file;
+         context.glob(fmt::format("{}/{}.d/*.conf", folder, file_name_of(path)))) {
+      drop_ins[std::string{file_name_of(file)}] = file;
     }
   }
   for (const auto& [name, file] : drop_ins) files.push_back(file);
@@ -119,7 +117,7 @@ std::vector<Entry> Unit::take_all(std::string_view key) {
   taken_.emplace(key);
   std::vector<Entry> found;
   for (const Entry& entry : service_) {
-    if (entry.key == key) found.push_back({entry.key, expanded(entry), entry.file, entry.line});
+    if (entry.key == key) found.push_back(entry.with_value(expanded(entry)));
   }
   return found;
 }
@@ -144,8 +142,7 @@ std::vector<Entry> Unit::untaken() const {
 Result<Argv> command_of(const Entry& exec, Writer& writer) {
   const std::string prefix = exec.value.substr(0, exec.value.find_first_not_of("-@+!:"));
   Result<Argv> words = split_quoted(exec.value.substr(prefix.size()), Backslash::c_escape);
-  if (!words)
-    return fail(Fault::invalid, "{}:{}:1: {}", exec.file, exec.line, words.error().message);
+  if (!words) return exec.refuse(words.error().message);
   if (prefix.find('@') != std::string::npos && words->size() > 1) words->erase(words->begin() + 1);
   if (prefix.find_first_of("+!") != std::string::npos) {
     writer.warn(exec, "with + or ! it started as root; remove `user` if it still has to");

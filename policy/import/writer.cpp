@@ -41,14 +41,14 @@ Result<> Writer::begin_pool(const Entry& from, std::string_view name, const Argv
   if (unique != name) warn(from, fmt::format("the pool is named {}", unique));
   const Result<> judged = judge(pool_);
   if (judged) return {};
-  return fail(Fault::invalid, "{}:{}:1: {}", from.file, from.line, judged.error().message);
+  return from.refuse(judged.error().message);
 }
 
 void Writer::set(const Entry& from, std::string_view key, std::string_view value) {
   std::string longer = fmt::format("{}{} = {}\n", pool_, key, value);
   const Result<> judged = judge(longer);
-  if (judged) pool_ = std::move(longer);
-  if (!judged) warn(from, "left out, since " + judged.error().message);
+  if (!judged) return warn(from, "left out, since " + judged.error().message);
+  pool_ = std::move(longer);
 }
 
 void Writer::set_text(const Entry& from, std::string_view key, std::string_view text) {
@@ -71,11 +71,14 @@ bool Writer::record(const Entry& about, std::string_view message) {
 }
 
 void Writer::warn(const Entry& about, std::string_view message) {
-  if (record(about, message))
+  if (record(about, message)) {
     comments_ += printable(fmt::format("# {}: {}", about.key, message)) + "\n";
+  }
 }
 
-void Writer::leave_out(const Entry& entry) {
+void Writer::leave_out(const Entry& entry, std::span<const Advice> advice) {
+  const auto known = std::ranges::find(advice, entry.key, &Advice::key);
+  if (known != advice.end()) return warn(entry, fmt::format("left out; {}", known->instead));
   if (record(entry, "left out; it has no equivalent")) left_out_.insert(printable(entry.key));
 }
 

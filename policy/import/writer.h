@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,12 @@
 #include "policy/import/ini.h"
 
 namespace coppice::imports {
+
+// What to say of a setting that is left out.
+struct Advice {
+  std::string_view key;
+  std::string_view instead;
+};
 
 class Writer {
  public:
@@ -23,9 +30,8 @@ class Writer {
   void set_variable(const Entry& from, std::string_view name, std::string_view text);
   // It is also left in the policy as a comment.
   void warn(const Entry& about, std::string_view message);
-
-  // The same for a setting of which there is no more to say. These share one comment.
-  void leave_out(const Entry& entry);
+  // Warns with the advice for its key. The settings that have none share one comment.
+  void leave_out(const Entry& entry, std::span<const Advice> advice = {});
 
   Translation finish() &&;
 

@@ -38,8 +38,9 @@ class AddressBook {
     const std::string wildcard = is_ipv6 ? "::" : "0.0.0.0";
     auto& hosts = holders_[{address.path, address.port, is_ipv6}];
     auto clash = hosts.find(address.host);
-    if (clash == hosts.end())
+    if (clash == hosts.end()) {
       clash = address.host == wildcard ? hosts.begin() : hosts.find(wildcard);
+    }
     if (clash != hosts.end()) return &clash->second;
     hosts.emplace(address.host, holder);
     return nullptr;
@@ -82,9 +83,8 @@ void check_pool_conflicts(const PoolDraft& draft, Loader& loader) {
   if (spec.cpu.pool_max && spec.cpu.max > spec.cpu.pool_max) {
     warn("cpu.max", "cpu.pool_max is reached first; lower this, or raise that");
   }
-  const MemorySpec& memory = spec.memory;
-  if (spec.leak.action == LeakSpec::Action::recycle && !memory.recycle_at && !memory.max &&
-      !memory.pool_recycle_at && !memory.pool_max && !spec.master.recycle_at) {
+  if (spec.leak.action == LeakSpec::Action::recycle && !spec.memory.has_limit() &&
+      !spec.master.recycle_at) {
     warn("leak.action",
          "there is no limit to forecast, so a leak is only reported; set memory.max");
   }

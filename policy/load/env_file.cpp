@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "policy/load/syntax.h"
+#include "policy/values.h"
 
 namespace coppice::load {
 namespace {
@@ -18,21 +19,11 @@ std::string_view take_env_line(std::string_view& text) {
 
 // It may span lines. The messages never quote it, since it may be a secret.
 Result<std::string> take_quoted_value(std::string_view& text) {
-  const char quote = text.front();
-  std::string value;
-  for (std::size_t i = 1; i < text.size(); ++i) {
-    if (text[i] == quote) {
-      text.remove_prefix(i + 1);
-      const std::string_view rest = trim(take_env_line(text));
-      if (rest.empty() || rest.starts_with('#')) return value;
-      return fail("text follows the closing quote; put the whole value in one pair of quotes");
-    }
-    const bool escapes =
-        quote == '"' && text[i] == '\\' && text.substr(i + 1, 1).find_first_of("\"\\$`\n") == 0;
-    if (escapes && text[++i] == '\n') continue;
-    value += text[i];
-  }
-  return fail("a quote is never closed; close it");
+  const std::optional<std::string> value = take_quoted(text);
+  if (!value) return fail("a quote is never closed; close it");
+  const std::string_view rest = trim(take_env_line(text));
+  if (rest.empty() || rest.starts_with('#')) return *value;
+  return fail("text follows the closing quote; put the whole value in one pair of quotes");
 }
 
 Result<std::string> take_env_value(std::string_view& text) {

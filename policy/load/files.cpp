@@ -92,7 +92,7 @@ Result<Policy> load_fragment(const std::string& path, const LoadContext& context
 }
 
 bool is_fragment(const std::string& path, const LoadContext& context) {
-  const std::string_view name = load::file_name_of(path);
+  const std::string_view name = file_name_of(path);
   if (load::is_in_conf_d(path) || !load::is_toml_name(name)) return true;
   load::Loader loader{context};
   if (name == "coppice.toml") return false;

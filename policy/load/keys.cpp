@@ -40,8 +40,9 @@ std::string what_was_meant(const std::string& prefix, const std::string& word,
   if (const auto meant = nearest(word, near)) return "write " + prefix + *meant;
   if (const auto any = nearest(prefix + word, names)) return "write " + *any;
   for (const std::string& sibling : siblings) {
-    if (word.starts_with(sibling) || sibling.starts_with(word))
+    if (word.starts_with(sibling) || sibling.starts_with(word)) {
       return fmt::format("write {}{}", prefix, sibling);
+    }
   }
   return "write one of " + join(siblings, ", ");
 }

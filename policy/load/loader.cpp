@@ -13,10 +13,9 @@ constexpr std::size_t max_findings_shown = 100;
 
 const Result<std::string>& Loader::read(const std::string& path) {
   if (const auto known = files_.find(path); known != files_.end()) return known->second;
-  Result<std::string> text = fail(
-      "the policy's files are larger in all than the limit of {}; "
-      "remove some",
-      format_bytes(max_total_size));
+  Result<std::string> text =
+      fail("the policy's files are larger in all than the limit of {}; remove some",
+           format_bytes(max_total_size));
   if (bytes_read_ <= max_total_size) text = context.read(path);
   if (text) bytes_read_ += std::ssize(*text);
   return files_.emplace(path, std::move(text)).first->second;
@@ -83,14 +82,6 @@ Origin start_of_file(const std::string& path) {
 
 bool is_toml_name(std::string_view name) {
   return name.ends_with(".toml") && !name.starts_with('.');
-}
-
-std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string quote(std::string_view text) {
-  constexpr std::size_t longest = 80;
-  return fmt::format("\"{}{}\"", printable(text.substr(0, longest)),
-                     text.size() > longest ? "..." : "");
 }
 
 }  // namespace coppice::load

@@ -57,8 +57,5 @@ class Loader {
 Origin start_of_file(const std::string& path);
 // Hidden files are editors' locks and copies.
 bool is_toml_name(std::string_view name);
-std::string_view file_name_of(std::string_view path);
-// In quotes, shortened, and safe to print.
-std::string quote(std::string_view text);
 
 }  // namespace coppice::load

@@ -8,7 +8,6 @@ namespace {
 
 Failure refuse_at(std::string_view text, std::size_t offset, Origin place, std::string_view why) {
   const std::string_view before = text.substr(0, offset);
-  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
   place.line = static_cast<int>(std::ranges::count(before, '\n') + 1);
   place.column = static_cast<int>(
       std::ranges::count_if(before.substr(before.rfind('\n') + 1), starts_character) + 1);

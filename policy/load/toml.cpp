@@ -55,8 +55,9 @@ std::string_view usual_fix(std::string_view cause, std::string_view line) {
   if (says("utf-8")) return "save the file as UTF-8";
   if (says("redefine") || says("cannot insert")) return "give each key and each table once";
   if (says("escape sequence")) return "write text with backslashes in 'single quotes'";
-  if (says("parsing string") || says("literal string"))
+  if (says("parsing string") || says("literal string")) {
     return "close the quotes on the line that opens them";
+  }
   if (line.starts_with("[program:") || line.starts_with("[Service]")) {
     return "this is not TOML; `coppice import` converts it";
   }

@@ -58,14 +58,12 @@ Type<Bytes> size();
 // Above zero. A percentage is of the `whole`, if there is one.
 Type<Bytes> size_or_share(std::optional<Bytes> (*whole)(const Reading&));
 
-// These are in pool_types.cpp.
+// These are in env_types.cpp, resource_types.cpp and probe_types.cpp.
 Type<Environment> environment();
 Type<Environment> environment_files();
 Type<std::map<int, ResourceLimit>> resource_limits();
 Type<Readiness> readiness();
 Type<Probe> probe(Probe::Kind kind);
-Type<std::string> system_call();
-Type<std::string> capability();
 
 // One of the words, which are in the order of the enumeration.
 template <class Enum>

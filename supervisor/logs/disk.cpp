@@ -18,7 +18,7 @@ Result<os::Fd> open_log_folder(const std::string& path) {
 }
 
 std::string generation(const std::string& path, int age) {
-  const std::string name = path.substr(path.rfind('/') + 1);
+  const std::string name{file_name_of(path)};
   return age == 0 ? name : fmt::format("{}.{}", name, age);
 }
 

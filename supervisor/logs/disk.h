@@ -8,8 +8,7 @@
 
 namespace coppice::logs {
 
-// Makes the file and its folder if need be. Opens it for reading too, so that a FIFO needs no
-// reader.
+// Makes the file and its folder if need be. It is open for reading too, so a FIFO needs no reader.
 Result<os::Fd> open_log(const std::string& path);
 
 // Makes PATH into PATH.1, and so on up to PATH.KEEP. Interrupted and run again, it loses no file

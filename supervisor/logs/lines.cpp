@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
+#include "policy/text.h"
+
 namespace coppice::logs {
-namespace {
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
-
-}  // namespace
 
 Piece take_piece(std::string_view& text, std::size_t column) {
   const std::size_t room = longest_line - std::min(column, longest_line);
@@ -16,7 +13,7 @@ Piece take_piece(std::string_view& text, std::size_t column) {
   const bool too_long = !finished && text.size() > room;
   std::size_t length = finished ? newline : std::min(room, text.size());
   // A UTF-8 character has up to three bytes after its first.
-  while (too_long && length > 0 && room - length < 3 && continues_character(text[length])) --length;
+  while (too_long && length > 0 && room - length < 3 && !starts_character(text[length])) --length;
   const Piece piece{.text = text.substr(0, length), .ends_line = finished || too_long};
   text.remove_prefix(finished ? length + 1 : length);
   return piece;

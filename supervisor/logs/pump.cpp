@@ -1,5 +1,4 @@
-// The daemon's side of the pump. Each call becomes a task, so a hung disk cannot hold up its
-// caller.
+// The daemon's side of the pump. Each call becomes a task, so that no hung disk holds it up.
 #include "supervisor/logs/pump.h"
 
 #include <future>

@@ -56,8 +56,9 @@ std::vector<Line> Recent::lines(const std::string& pool, std::optional<int> slot
     });
   }
   for (const auto& [author, splitter] : splitters) {
-    if (!splitter.unfinished().empty())
+    if (!splitter.unfinished().empty()) {
       found.push_back({pool, author.second, splitter.unfinished()});
+    }
   }
   return found;
 }

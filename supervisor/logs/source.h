@@ -33,8 +33,7 @@ class Source {
                std::shared_ptr<LogFile> file);
   // An urgent turn may lengthen a stream's queue.
   Turn take_turn(Tools& tools, bool urgent);
-  // From now on it moves only what the pipe holds already, since a stray child might write for
-  // ever.
+  // It then moves only what the pipe holds already, since a stray child might write for ever.
   void begin_closing() { left_ = static_cast<std::uint32_t>(bytes_in(pipe_)); }
   void finish(Tools& tools);
 

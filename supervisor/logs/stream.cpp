@@ -11,9 +11,9 @@ namespace {
 
 // Output waits in its pipe, where a crash cannot lose it, while this much is queued...
 constexpr std::size_t short_queue = 32 * kib;
-// ...unless the destination has taken this long over one queueful. Then the queue grows, to a
-// limit.
+// ...unless the destination has taken this long over one queueful.
 constexpr Duration stalled_after = 1s;
+// Then the queue grows to this size, and the rest is dropped.
 constexpr std::size_t full_queue = 1 * mib;
 // Workers cannot crowd out Coppice's own lines.
 constexpr std::size_t full_queue_for_us = 2 * full_queue;

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "supervisor/measure/tail.h"
+#include "policy/text.h"
 #include "supervisor/os/proc.h"
 
 namespace coppice::measure {

@@ -20,7 +20,7 @@ std::string count_processes(int count) {
 std::string abridged(std::string_view command) {
   if (command.size() <= summary_width) return std::string{command};
   std::size_t resumes = command.size() - summary_width / 3;
-  while ((command[resumes] & 0xC0) == 0x80) --resumes;  // not within a character
+  while (!starts_character(command[resumes])) --resumes;
   return excerpt(command, summary_width * 2 / 3).append(command.substr(resumes));
 }
 

@@ -1,25 +1,19 @@
 #include "supervisor/measure/sampler.h"
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
 #include "supervisor/measure/census.h"
 #include "supervisor/os/clock.h"
+#include "supervisor/os/threads.h"
 
 namespace coppice::measure {
 namespace {
 
 constexpr Duration shortest_rest = 5ms;
-// Sampling and the census may each take a tenth of one core.
+// Sampling and the census may each take a tenth of one core. Their work is counted in CPU time,
+// or a busy host would be sampled least when it matters most.
 constexpr int rest_per_work = 9;
-
-// Not the wall's time, or a busy host would be sampled least when it matters most.
-Duration cpu_spent() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1s + std::chrono::duration_cast<Duration>(time.tv_nsec * 1ns);
-}
 
 }  // namespace
 
@@ -42,12 +36,12 @@ std::optional<Bytes> Sampler::read_memory() {
 }
 
 std::optional<Bytes> Sampler::sample(const Tail& output) {
-  const Duration spent = cpu_spent();
+  const Duration spent = os::thread_cpu_time();
   const std::optional<Bytes> memory = read_memory();
   if (const auto cpu = cgroups_.cpu(group_)) measured_.cpu = std::max(measured_.cpu, cpu->used);
   const auto processes = static_cast<int>(cgroups_.members(group_).size());
   const Duration at = elapsed();
-  sample_due_ = at + std::max(shortest_rest, rest_per_work * (cpu_spent() - spent));
+  sample_due_ = at + std::max(shortest_rest, rest_per_work * (os::thread_cpu_time() - spent));
   if (!memory) return std::nullopt;
 
   const Sample sample{at, *memory, processes, measured_.cpu};
@@ -61,12 +55,12 @@ std::optional<Bytes> Sampler::sample(const Tail& output) {
 }
 
 void Sampler::take_census(Bytes memory) {
-  const Duration spent = cpu_spent();
+  const Duration spent = os::thread_cpu_time();
   Census census{.at = elapsed(), .holders = holders_among(cgroups_.members(group_), first_pid_)};
   // If the job shrank while it was being counted, an earlier census may be the better one.
   census.memory = std::min(memory, read_memory().value_or(0));
   if (census.memory > measured_.census.memory) measured_.census = std::move(census);
-  census_due_ = elapsed() + rest_per_work * (cpu_spent() - spent);
+  census_due_ = elapsed() + rest_per_work * (os::thread_cpu_time() - spent);
 }
 
 void Sampler::finish() {

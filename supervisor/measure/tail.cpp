@@ -54,10 +54,4 @@ std::vector<std::string> last_lines(std::string_view output) {
   return lines;
 }
 
-std::string excerpt(std::string_view text, std::size_t length) {
-  if (text.size() <= length) return printable(text);
-  while (length > 0 && (text[length] & 0xC0) == 0x80) --length;  // not within a character
-  return printable(text.substr(0, length)) + "...";
-}
-
 }  // namespace coppice::measure

@@ -29,7 +29,4 @@ class Tail {
 // The last few lines that are not blank, oldest first: printable, short, and without colours.
 std::vector<std::string> last_lines(std::string_view output);
 
-// One printable line, cut short if it is long.
-std::string excerpt(std::string_view text, std::size_t length = 200);
-
 }  // namespace coppice::measure

@@ -43,8 +43,9 @@ Score score_of(const std::vector<Recording>& recordings, std::size_t every) {
   std::vector<Weighted> errors;
   for (const auto& [name, true_growth, trace] : recordings) {
     LeakWatch watch;
-    for (std::size_t i = 0; i < trace.size(); i += every)
+    for (std::size_t i = 0; i < trace.size(); i += every) {
       watch.sample(trace[i].at, trace[i].memory);
+    }
     const bool leaks = true_growth > 0;
     if (leaks ? !watch.leaking() : watch.verdict.finding != Finding::healthy) {
       score.wrong.push_back(name);

@@ -132,8 +132,9 @@ TEST_CASE("resource limits, modes and capabilities have several spellings") {
   CHECK(launch.limits.at(RLIMIT_STACK).hard == 8 * mib);
   CHECK(launch.limits.at(RLIMIT_CPU).hard == 60);
   CHECK(launch.sandbox.capabilities == Argv{"CAP_NET_BIND_SERVICE"});
-  for (const std::string mask : {"27", "'027'", "0o27"})
+  for (const std::string mask : {"27", "'027'", "0o27"}) {
     CHECK(web_pool("umask = " + mask).launch.umask == 027);
+  }
 }
 
 TEST_CASE("a file as an editor or a template saves it gives the same policy") {

@@ -66,8 +66,9 @@ TEST_CASE("an address has one spelling") {
                                                      {"[0:0::1]:80", "[::1]:80"},
                                                      {"unix:a", "/here/a"},
                                                      {"@name", "@name"}};
-  for (const auto& [written, meant] : addresses)
+  for (const auto& [written, meant] : addresses) {
     CHECK(parse_address(written, "/here")->text() == meant);
+  }
   check_refused(parse_address("8080", "/"), "has no host");
   check_refused(parse_address("db.example:80", "/"), "not looked up");
   check_refused(parse_address("/" + std::string(200, 'a'), "/"), "shorter");

@@ -1,0 +1,27 @@
+// Regular expressions, as policies and profiles write them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "policy/error.h"
+
+namespace coppice {
+
+// A POSIX extended regular expression, in which ^ and $ match at each line. \d is a digit.
+class Pattern {
+ public:
+  static Result<Pattern> compile(std::string source);
+
+  bool found_in(std::string_view text) const;
+  const std::string& source() const { return source_; }
+  bool operator==(const Pattern& other) const { return source_ == other.source_; }
+
+ private:
+  struct Compiled;
+  std::string source_;
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+}  // namespace coppice
