@@ -103,6 +103,10 @@ Result<Url> parse_url(std::string_view text) {
   }
   text = text.substr(scheme.size(), text.find('#') - scheme.size());
   const std::string host{text.substr(0, text.find_first_of("/?"))};
+  if (host.empty()) {
+    return fail(Fault::invalid,
+                R"(the URL has no host; write one such as "http://127.0.0.1:8080/")");
+  }
   std::string path{text.substr(host.size())};
   if (!path.starts_with('/')) path.insert(0, "/");
   const bool has_port = !host.ends_with(']') && host.find(':') != std::string::npos;

@@ -1,5 +1,6 @@
 // A process that goes on wanting more CPU than cpu.warn_above or cpu.recycle_above.
 #include <algorithm>
+#include <limits>
 
 #include "plugins/rules/catalog.h"
 
@@ -18,15 +19,17 @@ Verdict judge_cpu(const Subject& subject, const Verdict& previous, Instant now) 
   if (!spec.warn_above && !spec.recycle_above) return {.finding = Finding::off};
   if (!subject.vitals.cpu) return previous.finding == Finding::off ? Verdict{} : previous;
 
-  const Cores lower = spec.warn_above ? *spec.warn_above : *spec.recycle_above;
+  constexpr Cores unset = std::numeric_limits<Cores>::infinity();
+  const Cores lower = std::min(spec.warn_above.value_or(unset), spec.recycle_above.value_or(unset));
   Verdict verdict{
       .finding = Finding::healthy, .measured = demand_of(subject.vitals), .limit = lower};
   if (verdict.measured > lower) verdict.since = std::min(previous.since, now);
   if (spec.recycle_above && verdict.measured > *spec.recycle_above) {
     verdict.due = std::min(previous.due, now);
     if (now - verdict.due >= spec.sustain) {
-      return {Finding::recycle, verdict.measured, *spec.recycle_above, 0,
-              verdict.since,    verdict.due};
+      verdict.finding = Finding::recycle;
+      verdict.limit = *spec.recycle_above;
+      return verdict;
     }
   }
   if (verdict.since == never) return verdict;

@@ -25,7 +25,8 @@ Verdict judge_age(const Subject& subject, const Verdict& /*previous*/, Instant n
 }
 
 std::string describe_age(const Subject& subject, const Verdict& verdict, Instant now) {
-  if (verdict.finding == Finding::off) return "has no recycle.max_age";
+  if (!subject.spec.recycle.max_age) return "has no recycle.max_age";
+  if (verdict.finding == Finding::off) return "is not held to recycle.max_age";
   const std::string age =
       fmt::format("is {} old, of a max_age of {}", format_duration(now - subject.born),
                   format_duration(from_seconds(verdict.limit)));

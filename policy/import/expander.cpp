@@ -1,5 +1,7 @@
 #include "policy/import/expander.h"
 
+#include <algorithm>
+
 #include "policy/values.h"
 
 namespace coppice::imports {
@@ -19,12 +21,26 @@ std::optional<std::string> process_number(const Expander& expander, std::string_
   return prefix + "{slot}";
 }
 
+std::optional<std::string> variable_for(const Expander& expander, const std::string& name,
+                                        const Entry& entry) {
+  const std::vector<const Entry*>& all = expander.environments;
+  for (auto seen = std::ranges::find(all, &entry); seen != all.begin();) {
+    const Result<Environment> variables = variables_in(expander(**--seen).value_or(""));
+    if (variables && variables->contains(name)) return variables->at(name);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> look_up(const Expander& expander, const std::string& name,
                                    const Entry& entry) {
   if (name == "here") return folder_of(entry.file);
   if (name == "host_node_name") return expander.context.host_name;
   if (expander.names.contains(name)) return expander.names.at(name);
-  auto value = name.starts_with("ENV_") ? expander.context.variable(name.substr(4)) : std::nullopt;
+  std::optional<std::string> value;
+  if (name.starts_with("ENV_")) {
+    if (auto own = variable_for(expander, name.substr(4), entry)) return own;
+    value = expander.context.variable(name.substr(4));
+  }
   expander.writer.warn(entry, value ? fmt::format("%({})s now has its value of this moment", name)
                                     : fmt::format("%({})s has no value here; fill it in", name));
   return value;
@@ -54,11 +70,6 @@ std::optional<std::string> Expander::operator()(const Entry& entry) const {
     rest.remove_prefix(end + 1);
   }
   return expanded;
-}
-
-void Expander::learn(const Entry& environment) {
-  const Result<Environment> variables = variables_in((*this)(environment).value_or(""));
-  for (const auto& [name, value] : variables.value_or(Environment{})) names["ENV_" + name] = value;
 }
 
 std::string expand_outside(const Entry& entry, const Context& context, Writer& writer) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "policy/import/writer.h"
 
@@ -13,13 +14,13 @@ struct Expander {
   const Context& context;
   Writer& writer;
   std::map<std::string, std::string> names;  // such as "program_name"
-  std::int64_t first = 0;                    // the process_num of slot 0
+  // These give %(ENV_NAME)s. A later one wins, and each sees only those before it.
+  std::vector<const Entry*> environments;
+  std::int64_t first = 0;  // the process_num of slot 0
   std::int64_t count = 1;
 
   // Nothing, if the process number differs between workers in a way that {slot} cannot follow.
   std::optional<std::string> operator()(const Entry& entry) const;
-  // Makes each NAME of an `environment` entry known as %(ENV_NAME)s.
-  void learn(const Entry& environment);
 };
 
 // An entry's value with %(here)s and the like filled in, outside any program.

@@ -89,9 +89,7 @@ class ProgramWriter {
   void write_environment() {
     taken_.emplace("environment");
     std::map<std::string, Entry> variables;
-    for (const Section* section : {&shared_, program_.section}) {
-      const Entry* entry = section->find("environment");
-      if (entry == nullptr) continue;
+    for (const Entry* entry : expand_.environments) {
       const Result<Environment> listed = variables_in(*expand_(*entry));
       if (!listed) writer_.warn(*entry, "left out, since " + listed.error().message);
       for (const auto& [name, value] : listed.value_or(Environment{})) {
@@ -173,7 +171,9 @@ Result<> write_program(const Program& program, const Section& shared, const Cont
   const Section& section = *program.section;
   writer.end_pool();
   Expander expand{context, writer, {{"program_name", program.name}, {"group_name", program.group}}};
-  if (const Entry* environment = shared.find("environment")) expand.learn(*environment);
+  for (const Entry* environment : {shared.find("environment"), section.find("environment")}) {
+    if (environment != nullptr) expand.environments.push_back(environment);
+  }
   const std::int64_t count = TRY(count_in(section, "numprocs", 1, expand));
   const std::int64_t first = TRY(count_in(section, "numprocs_start", 0, expand));
   expand.names["numprocs"] = std::to_string(count);

@@ -18,10 +18,10 @@ bool is_digits(std::string_view text) {
 
 }  // namespace
 
-Result<> Writer::judge(const std::string& pool) const {
+Result<> Writer::judge(const std::string& text) const {
   constexpr std::string_view path = "/policy";
   LoadContext trial = context_.load;
-  trial.read = [&](const std::string& file) { return file == path ? pool : ""; };
+  trial.read = [&](const std::string& file) { return file == path ? text : ""; };
   trial.list = [](const std::string&) { return std::vector<std::string>{}; };
   const Result<Policy> policy = load_policy(std::string{path}, trial);
   if (policy) return {};
@@ -98,6 +98,9 @@ void Writer::end_pool() {
 
 Translation Writer::finish() && {
   end_pool();
+  if (const Result<> whole = judge(translation_.policy); !whole) {
+    translation_.warnings.push_back("the pools do not go together: " + whole.error().message);
+  }
   return std::move(translation_);
 }
 

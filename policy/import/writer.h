@@ -1,4 +1,4 @@
-// Writes a policy one key at a time. The loader judges each, so that the whole passes `check`.
+// Writes a policy one key at a time. The loader judges each, so that each pool passes `check`.
 #pragma once
 
 #include <set>
@@ -33,10 +33,11 @@ class Writer {
   // Warns with the advice for its key. The settings that have none share one comment.
   void leave_out(const Entry& entry, std::span<const Advice> advice = {});
 
+  // Warns of what the loader refuses only in the whole, such as two pools on one socket.
   Translation finish() &&;
 
  private:
-  Result<> judge(const std::string& pool) const;
+  Result<> judge(const std::string& text) const;
   bool record(const Entry& about, std::string_view message);  // false if it was already
 
   const Context& context_;

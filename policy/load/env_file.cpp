@@ -17,6 +17,11 @@ std::string_view take_env_line(std::string_view& text) {
   return line;
 }
 
+// A backslash that is itself escaped joins no lines.
+bool continues_below(std::string_view line) {
+  return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
+}
+
 // It may span lines. The messages never quote it, since it may be a secret.
 Result<std::string> take_quoted_value(std::string_view& text) {
   const std::optional<std::string> value = take_quoted(text);
@@ -33,7 +38,7 @@ Result<std::string> take_env_value(std::string_view& text) {
     return take_quoted_value(text);
   }
   std::string value{take_env_line(text)};
-  while (value.ends_with('\\')) value.replace(value.size() - 1, 1, take_env_line(text));
+  while (continues_below(value)) value.replace(value.size() - 1, 1, take_env_line(text));
   if (value.find(" #") != std::string::npos || value.find("\t#") != std::string::npos) {
     return fail("this # starts a comment to a shell and is text to systemd; quote the value");
   }

@@ -57,6 +57,7 @@ LogEnd read_log_end(const std::string& path, std::size_t most) {
   const Result<os::Fd> folder = open_log_folder(path);
   for (int age = 0; folder && age <= 1 && end.text.size() < most; ++age) {
     const auto file = os::open_safely(folder->get(), generation(path, age), O_RDONLY, 0);
+    if (!file && file.error().os_code == ENOENT) continue;  // moved away, and not written since
     struct stat status{};
     if (!file || ::fstat(file->get(), &status) < 0 || !S_ISREG(status.st_mode)) break;
     end.changed_ns =

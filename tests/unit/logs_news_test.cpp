@@ -83,6 +83,15 @@ TEST_CASE("logs: the tail has the last words of a worker that has just died") {
   CHECK(rig.pump->tail("web", {}, 9).empty());
 }
 
+TEST_CASE("logs: the tail has the lines of a file that logrotate has just moved") {
+  Rig rig;
+  const std::string path = rig.scratch / "web.log";
+  rig.attach(1, to_file(0, path));
+  rig.deliver(1, "one\n");
+  REQUIRE(::rename(path.c_str(), (path + ".1").c_str()) == 0);
+  CHECK(texts_of(rig.pump->tail("web", 0, 9)) == Texts{"one"});
+}
+
 TEST_CASE("logs: a flooding worker neither starves another nor erases its tail") {
   Rig rig;
   rig.attach(1, to_file(0, "/dev/null"));

@@ -121,6 +121,11 @@ TEST_CASE("an env_file is read as people write it, and env wins") {
   CHECK(message == "/etc/c/vars:2:1: a quote is never closed; close it");
 }
 
+TEST_CASE("in an env_file only an unpaired backslash joins two lines") {
+  CHECK(web_pool("env_file = 'vars'", {{"/etc/c/vars", "A=a\\\nb\nB=\\\\\nC=c"}}).launch.env ==
+        Environment{{"A", "ab"}, {"B", "\\\\"}, {"C", "c"}});
+}
+
 TEST_CASE("resource limits, modes and capabilities have several spellings") {
   const LaunchSpec launch =
       web_pool(

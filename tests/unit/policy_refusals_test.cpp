@@ -65,6 +65,7 @@ TEST_CASE("a value of the wrong form is refused") {
       {"memory.max = '0M'", "no room at all"},
       {"memory = { max = 512, recycle_at = '50%', sustain = 1 }", "has no unit"},
       {"start.ready = { http = 'https://a/' }", "plain HTTP"},
+      {"health.http = 'http:///health'", "has no host"},
       {"start.ready = { tcp = ':1', log = 'a' }", "not one test"},
       {"start.ready = { log = '(' }", "not a pattern"},
       {"start.timeout = 0", "no time at all"},

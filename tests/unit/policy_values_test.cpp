@@ -74,6 +74,11 @@ TEST_CASE("an address has one spelling") {
   check_refused(parse_address("/" + std::string(200, 'a'), "/"), "shorter");
 }
 
+TEST_CASE("a long value is quoted up to a whole character") {
+  const std::string start(79, 'x');
+  check_refused(parse_size(start + "éé"), '"' + start + "...\" is not a size");
+}
+
 TEST_CASE("only {slot} and {pool} expand") {
   CHECK(expand("{pool}-{slot} {{slot}} {a} {", "web", 3) == "web-3 {slot} {a} {");
 }
