@@ -21,15 +21,14 @@ def install(coppice, example):
     return addresses["127.0.0.1:8080"]
 
 
-def edit_policy(coppice, old, new):
-    assert old in coppice.policy.read_text()
-    coppice.policy.write_text(coppice.policy.read_text().replace(old, new))
+def edit(coppice, name, old, new):
+    assert old in coppice.read(name)
+    coppice.put(name, coppice.read(name).replace(old, new))
 
 
 def test_demo(coppice):
     shutil.copytree(SOURCE / "examples/demo", coppice.folder / "demo")
-    coppice.policy = coppice.folder / "demo/coppice.toml"
-    edit_policy(coppice, '"48M"', '"4M"')  # or so short a run would recycle nothing
+    edit(coppice, "demo/coppice.toml", '"48M"', '"4M"')  # or so short a run would recycle nothing
     demo = coppice.spawn([sys.executable, "demo/demo.py", COPPICE, "--seconds", 2])
     assert demo.wait(2 * PATIENCE) == 0
     assert "recycling" in coppice.read("stderr")
@@ -38,7 +37,7 @@ def test_demo(coppice):
 
 def test_slow_start(coppice):
     install(coppice, "slow-start")
-    edit_policy(coppice, '"10s"', '"3s"')
+    edit(coppice, "coppice.toml", '"10s"', '"3s"')
     coppice.environment["LOAD_SECONDS"] = "3.5"
     coppice.start()
     until(lambda: re.search(r"starting .*\s+loading table \d+ of 60",
@@ -66,7 +65,7 @@ def test_held_job(coppice):
     coppice.reaches("report", "held")
     assert coppice.event("oom")["limit_bytes"] == 64 * MIB
 
-    edit_policy(coppice, '"64M"', '"160M"')
+    edit(coppice, "coppice.toml", '"64M"', '"160M"')
     coppice.cli("reload")
     assert "memory.max of 64 MiB" in coppice.cli("status", expect=3).stdout
     coppice.cli("start", "report")
@@ -101,6 +100,8 @@ def test_the_stand_in_for_salt_gives_up_one_worker_once_it_is_idle(coppice, titl
     if not titles:
         with coppice.policy.open("a") as policy:
             print(f'env.PYTHONPATH = "{hide_setproctitle(coppice)["PYTHONPATH"]}"', file=policy)
+        # The other case waits as long as Salt takes to replace a worker.
+        edit(coppice, "master.py", "POLL_SECONDS = 10", "POLL_SECONDS = 1")
     coppice.start()
     coppice.cli("wait")
     until(lambda: len(processes.descendants(coppice.pool("salt")["master_pid"])) == 9)
@@ -115,13 +116,13 @@ def test_the_stand_in_for_salt_gives_up_one_worker_once_it_is_idle(coppice, titl
 def test_a_master_that_burns_cpu_is_reported_and_then_held(coppice):
     install(coppice, "cpu-burning-master")
     # On a busy machine, 15% is more than even a spinning process gets.
-    edit_policy(coppice, 'above = "15%"', 'above = "3%"')
+    edit(coppice, "coppice.toml", 'above = "15%"', 'above = "3%"')
     coppice.start()
     warning = coppice.event("warning", reason="cpu")
     master = coppice.pool("cluster")["master_pid"]
     assert warning["pid"] == master and "the master of cluster uses" in warning["message"]
 
-    edit_policy(coppice, "# master.", "master.")
+    edit(coppice, "coppice.toml", "# master.", "master.")
     coppice.cli("reload")
     began, used = time.monotonic(), processes.cpu_seconds(master)
     until(lambda: processes.cpu_seconds(master) > used + 0.4)

@@ -89,7 +89,8 @@ def test_the_kubernetes_examples_pod_outlives_its_leak(coppice):
     manifest = (example / "web.yaml").read_text()
     for there, here in {"/run/coppice": coppice.folder / "run", "/etc/coppice": coppice.folder,
                         "/srv/web": coppice.folder, "0.0.0.0:8080": addresses["http"],
-                        "0.0.0.0:9754": addresses["metrics"]}.items():
+                        "0.0.0.0:9754": addresses["metrics"], '"100M"': '"40M"'}.items():
+        assert there in manifest
         manifest = manifest.replace(there, str(here))
     config, deployment, _ = yaml.safe_load_all(manifest)
     pod = deployment["spec"]["template"]["spec"]

@@ -15,7 +15,7 @@ kept = []
 
 def app(environ, start_response):
     body = environ["wsgi.input"].read()
-    kept.append(b"x" * (len(body) << 16))
+    kept.append(b"x" * (len(body) << 18))
     start_response("200 OK", [("Content-Length", str(len(body)))])
     return [body]
 """
