@@ -6,9 +6,11 @@
 #include "policy/text.h"
 #include "supervisor/cli/arguments.h"
 #include "supervisor/cli/catalog.h"
+#include "supervisor/cli/client/output.h"
 #include "supervisor/cli/help.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/service.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::cli {
 namespace {
@@ -30,11 +32,6 @@ bool starts_with_location(std::string_view line) {
   return colon < line.find(' ') && end != line.npos && end > colon + 1 && line[end] == ':';
 }
 
-Result<int> print_and_succeed(std::string_view text) {
-  TRY(os::write_all(STDOUT_FILENO, text));
-  return 0;
-}
-
 // `coppice --socket PATH shutdown` would otherwise run the host's shutdown(8).
 Result<> refuse_misplaced_command(const Arguments& arguments,
                                   std::span<const std::string_view> words) {
@@ -54,7 +51,7 @@ Result<int> parse_and_run(const Command& command, std::span<const std::string_vi
     return fail(Fault::invalid, "{}\nUsage: {}\nSee `coppice help {}`.", arguments.error().message,
                 synopsis(command), command.name);
   }
-  if (arguments->has(help_option.name)) return print_and_succeed(command_help(command));
+  if (arguments->has(help_option.name)) return print_text(command_help(command));
   if (!named) TRY(refuse_misplaced_command(*arguments, words));
   return command.run(*arguments);
 }
@@ -83,10 +80,10 @@ int dispatch(std::span<const std::string_view> words) {
   }
   const std::string_view first = words.front();
   if (words.size() == 1 && (first == "--help" || first == "-h")) {
-    return exit_status(print_and_succeed(program_help()));
+    return exit_status(print_text(program_help()));
   }
   if (words.size() == 1 && (first == "--version" || first == "-V")) {
-    return exit_status(print_and_succeed("coppice " COPPICE_VERSION "\n"));
+    return exit_status(print_text("coppice " COPPICE_VERSION "\n"));
   }
 
   const bool named = !first.starts_with('-');
@@ -94,7 +91,7 @@ int dispatch(std::span<const std::string_view> words) {
   if (!command) return complain(command.error());
   const Result<int> outcome = parse_and_run(*command, words.subspan(named ? 1 : 0), named);
   const int status = exit_status(outcome);
-  return !outcome && command->takes_command ? own_failure_status : status;
+  return !outcome && command->takes_command ? os::own_failure : status;
 }
 
 }  // namespace coppice::cli

@@ -8,8 +8,6 @@
 
 namespace coppice::cli {
 
-inline constexpr int own_failure_status = 125;  // as env(1) and timeout(1) have it
-
 // Prints it, and returns the exit status of its Fault.
 int complain(const Error& error);
 

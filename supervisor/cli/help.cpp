@@ -5,7 +5,7 @@
 
 #include "policy/text.h"
 #include "supervisor/cli/arguments.h"
-#include "supervisor/os/files.h"
+#include "supervisor/cli/client/output.h"
 
 namespace coppice::cli {
 namespace {
@@ -34,9 +34,7 @@ std::string indented_spelling(const Option& option) {
 
 Result<int> run_help(const Arguments& arguments) {
   const auto name = arguments.last("COMMAND");
-  const std::string text = name ? command_help(TRY(declare_command(*name))) : program_help();
-  TRY(os::write_all(STDOUT_FILENO, text));
-  return 0;
+  return print_text(name ? command_help(TRY(declare_command(*name))) : program_help());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "supervisor/os/accounts.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::cli {
 namespace {
@@ -27,8 +28,7 @@ bool is_installed(const std::string& program, const LaunchSpec& launch) {
   const std::string search =
       launch.env.contains("PATH")
           ? launch.env.at("PATH")
-          : fmt::format("{}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                        ours != nullptr ? ours : "/bin");
+          : fmt::format("{}:{}", ours != nullptr ? ours : "/bin", os::usual_path);
   return std::ranges::any_of(split(search, ':'), [&](std::string_view folder) {
     return runs(fmt::format("{}/{}", folder.empty() ? "." : folder, program));
   });

@@ -4,14 +4,10 @@
 
 #include "policy/text.h"
 #include "policy/values.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::cli {
 namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
 
 template <class T>
 Result<T> of_option(std::string_view name, Result<T> value) {
@@ -30,7 +26,7 @@ Result<std::pair<int, int>> parse_rewrite(std::string_view text) {
 
 std::vector<std::string_view> words_implied_by(std::string_view program) {
   const std::string_view name = program.substr(program.rfind('/') + 1);
-  if (name == "dumb-init" && variable("DUMB_INIT_SETSID") != "0") return {"wrap", "--group"};
+  if (name == "dumb-init" && os::variable("DUMB_INIT_SETSID") != "0") return {"wrap", "--group"};
   if (name == "dumb-init" || name == "tini" || name == "tini-static") return {"wrap"};
   return {};
 }
@@ -51,14 +47,14 @@ std::vector<Option> init_options() {
 Result<keeper::Wrapping> wrapping_from(const Arguments& arguments) {
   keeper::Wrapping wrapping{.warn_on_reap = arguments.has("warn")};
   const bool group_by_default =
-      std::getenv("TINI_KILL_PROCESS_GROUP") != nullptr || variable("DUMB_INIT_SETSID") == "1";
+      std::getenv("TINI_KILL_PROCESS_GROUP") != nullptr || os::variable("DUMB_INIT_SETSID") == "1";
   wrapping.to_group =
       (arguments.has("group") || group_by_default) && !arguments.has("single-child");
 
   // tini's verbosity starts at 1, which is warnings only.
-  const auto tini = parse_integer(variable("TINI_VERBOSITY"), 1, 9).value_or(1) - 1;
+  const auto tini = parse_integer(os::variable("TINI_VERBOSITY"), 1, 9).value_or(1) - 1;
   wrapping.verbosity = static_cast<int>(std::ssize(arguments.all("verbose")) + tini) +
-                       (variable("DUMB_INIT_DEBUG") == "1" ? 2 : 0);
+                       (os::variable("DUMB_INIT_DEBUG") == "1" ? 2 : 0);
 
   for (const std::string& text : arguments.all("rewrite")) {
     const auto [from, to] = TRY(of_option("rewrite", parse_rewrite(text)));

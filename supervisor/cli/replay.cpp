@@ -1,9 +1,10 @@
 // coppice replay: runs a policy over a recorded trace.
 #include <algorithm>
-#include <filesystem>
 
 #include "policy/load.h"
+#include "supervisor/cli/client/output.h"
 #include "supervisor/cli/command.h"
+#include "supervisor/cli/policy_path.h"
 #include "supervisor/cli/rehearsal.h"
 #include "supervisor/daemon/policy_files.h"
 #include "supervisor/os/files.h"
@@ -52,11 +53,9 @@ std::vector<std::string> as_settings(const PoolSpec& pool) {
 
 Result<PoolSpec> spec_to_replay(const Arguments& arguments) {
   const LoadContext context = daemon::disk_context();
-  std::error_code unreachable;
-  const std::string here = std::filesystem::current_path(unreachable);
   std::vector<std::string> settings;
   if (const auto file = arguments.last("config")) {
-    const Policy policy = TRY(load_policy(resolve_path(*file, here), context));
+    const Policy policy = TRY(load_policy(TRY(absolute_path(*file)), context));
     PoolSpec pool = TRY(pool_to_replay(policy, arguments.last("pool")));
     if (!arguments.has("set")) return pool;
     settings = as_settings(pool);
@@ -64,7 +63,7 @@ Result<PoolSpec> spec_to_replay(const Arguments& arguments) {
     return fail(Fault::invalid, "--pool names a pool of a policy file; add -c FILE");
   }
   std::ranges::copy(arguments.all("set"), std::back_inserter(settings));
-  return *TRY(load_settings({"replay"}, settings, here, context)).pools.front();
+  return *TRY(load_settings({"replay"}, settings, os::current_folder(), context)).pools.front();
 }
 
 Result<std::vector<TracePoint>> read_trace(const std::string& path) {
@@ -112,9 +111,8 @@ Result<int> run_replay(const Arguments& arguments) {
   const PoolSpec spec = TRY(spec_to_replay(arguments));
   const std::vector<TracePoint> trace = TRY(read_trace(*arguments.last("TRACE")));
   const Rehearsal rehearsal = rehearse(spec, trace);
-  TRY(os::write_all(STDOUT_FILENO, arguments.has("json") ? rehearsal_as_json(rehearsal)
-                                                         : rehearsal_as_text(rehearsal, trace)));
-  return 0;
+  return print_text(arguments.has("json") ? rehearsal_as_json(rehearsal)
+                                          : rehearsal_as_text(rehearsal, trace));
 }
 
 }  // namespace

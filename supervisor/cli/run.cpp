@@ -1,21 +1,27 @@
-// coppice run, and the check that an upgrade makes of the next binary.
+// coppice run, and the two hidden commands that its daemon runs.
+#include "supervisor/cli/client/output.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/dispatch.h"
+#include "supervisor/cli/policy_path.h"
 #include "supervisor/daemon/mission.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/spawner.h"
 
 namespace coppice::cli {
 namespace {
 
 Result<int> run_supervisor(const Arguments& arguments) {
-  const std::string file = arguments.last("config").value_or("/etc/coppice/coppice.toml");
-  return daemon::supervise(
-      {.path = resolve_path(file, os::current_folder()), .complain = complain});
+  std::string path = TRY(absolute_path(arguments.last("config").value_or(default_policy_file)));
+  return daemon::supervise({.path = std::move(path), .complain = complain});
 }
 
 Result<int> run_vet(const Arguments& /*none*/) {
   TRY(daemon::check_state(TRY(os::read_all(STDIN_FILENO, gib))));
-  TRY(os::write_all(STDOUT_FILENO, daemon::state_is_readable));
+  return print_text(daemon::state_is_readable);
+}
+
+Result<int> run_spawner(const Arguments& /*none*/) {
+  os::serve_as_spawner();
   return 0;
 }
 
@@ -38,6 +44,12 @@ Command vet_command() {
   return {.name = "vet",
           .summary = "Say whether this binary can read the snapshot on standard input",
           .run = run_vet};
+}
+
+Command spawner_command() {
+  return {.name = os::spawner_command,
+          .summary = "Fork workers for the daemon on standard input",
+          .run = run_spawner};
 }
 
 }  // namespace coppice::cli

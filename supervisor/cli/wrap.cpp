@@ -5,12 +5,14 @@
 
 #include "policy/values.h"
 #include "supervisor/cli/cgroups_option.h"
+#include "supervisor/cli/client/output.h"
 #include "supervisor/cli/dispatch.h"
 #include "supervisor/cli/init_options.h"
 #include "supervisor/daemon/mission.h"
 #include "supervisor/keeper/init.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/service.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::cli {
 namespace {
@@ -69,11 +71,8 @@ std::vector<std::string> init_settings(const keeper::Wrapping& wrapping,
 }
 
 Result<int> run_wrap(const Arguments& arguments) {
-  if (arguments.has("version") || arguments.has("license")) {
-    TRY(os::write_all(STDOUT_FILENO, arguments.has("version") ? "coppice " COPPICE_VERSION "\n"
-                                                              : "Apache License, Version 2.0\n"));
-    return 0;
-  }
+  if (arguments.has("version")) return print_text("coppice " COPPICE_VERSION "\n");
+  if (arguments.has("license")) return print_text("Apache License, Version 2.0\n");
   if (arguments.command.empty()) return fail("there is no command; write it after --");
   daemon::Wrap wrap{.command = arguments.command};
   wrap.wrapping = TRY(wrapping_from(arguments));
@@ -88,7 +87,7 @@ Result<int> run_wrap(const Arguments& arguments) {
   wrap.cgroups = TRY(cgroups_mode(arguments));
   const auto own_failure = [](const Error& error) {
     complain(error);
-    return own_failure_status;
+    return os::own_failure;
   };
   return daemon::supervise({.path = folder, .wrap = std::move(wrap), .complain = own_failure});
 }

@@ -35,6 +35,7 @@ class Crew {
   Accounts accounts;
   Groups groups;
   Listeners listeners;
+  Nursery nursery;
   Sampler sampler;
   Notices notices;
   Errands errands;

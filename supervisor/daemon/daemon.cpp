@@ -173,6 +173,7 @@ void Daemon::finish_if_done() {
     leave_by_ = os::now() + patience;
   }
   if (!crew_.hooks.is_idle() && os::now() < leave_by_) return;
+  crew_.nursery.close();
   if (const Result<> removed = crew_.groups.dismantle(); !removed) {
     announce({.event = "warning", .message = removed.error().message, .troubling = true});
   }

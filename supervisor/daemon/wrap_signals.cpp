@@ -1,6 +1,7 @@
 #include "supervisor/daemon/wrap_signals.h"
 
 #include "supervisor/os/process.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::daemon {
 
@@ -39,11 +40,10 @@ void pass_signal_on(const Context& context, int signal) {
 
 // Of several workers, the first that failed.
 int wrap_exit_status(const Context& context) {
-  constexpr int own_failure = 125;
   for (const core::Slot& slot : context.state.pools.begin()->second.slots) {
     const bool began = slot.last_exit || slot.state == core::Slot::State::finished;
     const Exit exit = began ? slot.last_exit.value_or(Exit{}) : Exit{Exit::Kind::killed, SIGTERM};
-    if (exit.kind == Exit::Kind::unknown) return own_failure;
+    if (exit.kind == Exit::Kind::unknown) return os::own_failure;
     if (const int status = context.mission.wrap->wrapping.exit_status(exit.status())) return status;
   }
   return 0;

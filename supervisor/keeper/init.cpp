@@ -10,6 +10,7 @@
 #include "supervisor/os/footprint.h"
 #include "supervisor/os/proc.h"
 #include "supervisor/os/process.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::keeper {
 namespace {
@@ -41,7 +42,7 @@ void readdress(const char* variable) {
   tell(fmt::format("cannot run {}: {}; {}", printable(command.front()), cause,
                    missing ? "check its name, PATH and a script's #! line"
                            : "check that it is a program, and executable"));
-  ::_exit(missing ? 127 : 126);
+  ::_exit(missing ? os::not_found : os::cannot_run);
 }
 
 std::optional<Exit> reap_all(int command, const Wrapping& wrapping) {

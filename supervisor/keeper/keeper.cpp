@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -15,7 +14,9 @@
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/footprint.h"
+#include "supervisor/os/process.h"
 #include "supervisor/os/service.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::keeper {
 namespace {
@@ -27,10 +28,9 @@ constexpr std::string_view watchdog_order = "notify WATCHDOG=1";
 
 // It comes from us because systemd listens to a unit's main process only.
 void notify_manager(std::string_view message) {
-  const char* name = std::getenv("NOTIFY_SOCKET");
   sockaddr_un address{.sun_family = AF_UNIX};
   const std::size_t length =
-      std::string_view{name ? name : ""}.copy(address.sun_path, sizeof address.sun_path);
+      os::variable("NOTIFY_SOCKET").copy(address.sun_path, sizeof address.sun_path);
   if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
   const os::Fd socket{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   // All units share its queue, which can be full. Without this one message the start would fail.
@@ -40,16 +40,6 @@ void notify_manager(std::string_view message) {
   ::sendto(socket.get(), message.data(), message.size(), flags,
            reinterpret_cast<sockaddr*>(&address),
            static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length));
-}
-
-// Like fork, but with one table of descriptors for both.
-int fork_sharing_descriptors() {
-  constexpr long flags = CLONE_FILES | SIGCHLD;
-#ifdef __s390__
-  return static_cast<int>(::syscall(SYS_clone, 0L, flags, 0L, 0L, 0L));
-#else
-  return static_cast<int>(::syscall(SYS_clone, flags, 0L, 0L, 0L, 0L));
-#endif
 }
 
 class Keeper {
@@ -62,7 +52,7 @@ class Keeper {
   Result<int> run(const std::function<void(const Link&)>& daemon) {
     for (int faults = 0; faults < most_faults_in_a_row;) {
       const Instant born = os::now();
-      const int pid = fork_sharing_descriptors();
+      const int pid = os::fork_with(CLONE_FILES);
       if (pid == 0) become_daemon(daemon);
       if (pid < 0 && link_.restarts == 0) return os::failure("cannot start the daemon");
       const int status = pid < 0 ? SIGKILL : attend(pid);

@@ -78,6 +78,14 @@ Result<Fd> Process::borrow(int fd) const {
   return refusal;
 }
 
+int fork_with(unsigned long flags) {
+#ifdef __s390__
+  return static_cast<int>(::syscall(SYS_clone, 0L, flags | SIGCHLD, 0L, 0L, 0L));
+#else
+  return static_cast<int>(::syscall(SYS_clone, flags | SIGCHLD, 0L, 0L, 0L, 0L));
+#endif
+}
+
 Exit exit_from_wait_status(int status) {
   if (WIFEXITED(status)) return {.kind = Exit::Kind::exited, .code = WEXITSTATUS(status)};
   if (WIFSIGNALED(status)) return {.kind = Exit::Kind::killed, .code = WTERMSIG(status)};

@@ -29,4 +29,7 @@ class Process {
 
 Exit exit_from_wait_status(int status);
 
+// fork(2), with these flags of clone(2). None of the C library's fork handlers is run.
+int fork_with(unsigned long flags);
+
 }  // namespace coppice::os

@@ -167,9 +167,7 @@ void remove_socket_file(const Address& address) {
 }
 
 Result<> set_socket_mode(const Address& address, mode_t mode) {
-  if (!is_socket_path(address)) return {};
-  const Fd folder = TRY(open_safely(AT_FDCWD, folder_part(address.path) + "/.", O_PATH, 0));
-  return set_access(folder, address.path, {mode});
+  return is_socket_path(address) ? set_socket_file(address.path, {mode}) : Result<>{};
 }
 
 Result<Fd> start_connecting(const Address& address) {

@@ -12,11 +12,9 @@
 #include "supervisor/os/cgroups.h"
 #include "supervisor/os/process.h"
 #include "supervisor/os/sandbox.h"
+#include "supervisor/os/shell.h"
 
 namespace coppice::os {
-
-// The exit status of a child that never got as far as its command.
-inline constexpr int setup_failed = 125;
 
 struct SpawnPlan {
   enum class Session {

@@ -4,19 +4,17 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
-#include <cstdlib>
 
 #include "policy/load.h"
 #include "policy/load/loader.h"
 #include "policy/text.h"
+#include "supervisor/cli/policy_path.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/host.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::cli {
 namespace {
-
-constexpr const char* default_policy_path = "/etc/coppice/coppice.toml";
 
 // `"supervisor" . socket` is supervisor.socket.
 std::string bare_key(std::string_view written) {
@@ -64,11 +62,7 @@ std::optional<std::string> isolate_socket_setting(std::string_view text) {
 
 // A fragment may set it too. One that is closed to this user is passed over.
 Result<std::string> socket_in_files(const std::string& given) {
-  std::array<char, PATH_MAX> here{};
-  if (!given.starts_with('/') && ::getcwd(here.data(), here.size()) == nullptr) {
-    return os::failure("cannot find {} from the current folder", given);
-  }
-  const std::string path = resolve_path(given, here.data());
+  const std::string path = TRY(absolute_path(given));
   const Result<std::string> text = os::read_file(path);
   if (!text) return fail(Fault::invalid, "{}", text.error().message);
   std::string socket = TRY(socket_in_policy(*text, path, os::default_socket()));
@@ -101,9 +95,8 @@ Result<std::string> locate_socket(const Arguments& arguments) {
     return *given;
   }
   if (const auto file = arguments.last("config")) return socket_in_files(*file);
-  const char* inherited = std::getenv("COPPICE_SOCKET");
-  if (inherited != nullptr && *inherited != '\0') return inherited;
-  if (::access(default_policy_path, R_OK) == 0) return socket_in_files(default_policy_path);
+  if (const auto named = os::variable("COPPICE_SOCKET"); !named.empty()) return std::string{named};
+  if (::access(default_policy_file, R_OK) == 0) return socket_in_files(default_policy_file);
   return os::default_socket();
 }
 

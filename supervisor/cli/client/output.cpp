@@ -3,23 +3,18 @@
 
 #include <sys/ioctl.h>
 
-#include <cstdlib>
 #include <tuple>
 
 #include "policy/text.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::cli {
 namespace {
 
-std::string_view variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 bool locale_is_unicode() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const std::string locale = lower_case(variable_or_empty(name));
+    const std::string locale = lower_case(os::variable(name));
     if (!locale.empty()) return locale.find("utf") != std::string::npos;
   }
   return false;
@@ -27,9 +22,7 @@ bool locale_is_unicode() {
 
 }  // namespace
 
-bool is_capable_terminal(int fd) {
-  return ::isatty(fd) == 1 && variable_or_empty("TERM") != "dumb";
-}
+bool is_capable_terminal(int fd) { return ::isatty(fd) == 1 && os::variable("TERM") != "dumb"; }
 
 view::Look look_of(int fd) {
   view::Look look{.unicode = locale_is_unicode()};
@@ -39,7 +32,7 @@ view::Look look_of(int fd) {
   // A serial line, or a container's new terminal, has a size of zero.
   look.columns = size.ws_col > 0 ? size.ws_col : 80;
   look.rows = size.ws_row > 0 ? size.ws_row : 24;
-  look.colour = variable_or_empty("NO_COLOR").empty();
+  look.colour = os::variable("NO_COLOR").empty();
   return look;
 }
 

@@ -72,7 +72,7 @@ Result<> Errands::spawn(ErrandId id, const os::Account& account) {
   TRY(context_.cgroups.create(errand_group(id)));
   const os::Entrance entrance = TRY(context_.cgroups.entrance(errand_group(id)));
   plan.entrance = &entrance;
-  os::Child& child = running.child.emplace(TRY(os::spawn(plan)));
+  os::Child& child = running.child.emplace(TRY(nursery_.spawn(plan)));
   context_.cgroups.set_leader(errand_group(id), child.process.id().pid);
   child.launch.open_gate();
   notices_.expect(child.process.id(), [this, id](Exit exit) {

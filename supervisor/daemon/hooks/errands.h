@@ -4,7 +4,7 @@
 #include "supervisor/daemon/notices.h"
 #include "supervisor/daemon/workers/accounts.h"
 #include "supervisor/daemon/workers/groups.h"
-#include "supervisor/os/spawn.h"
+#include "supervisor/daemon/workers/nursery.h"
 
 namespace coppice::daemon {
 
@@ -22,8 +22,13 @@ struct Errand {
 
 class Errands {
  public:
-  Errands(const Context& context, Accounts& accounts, Groups& groups, Notices& notices)
-      : context_{context}, accounts_{accounts}, groups_{groups}, notices_{notices} {}
+  Errands(const Context& context, Accounts& accounts, Groups& groups, Notices& notices,
+          Nursery& nursery)
+      : context_{context},
+        accounts_{accounts},
+        groups_{groups},
+        notices_{notices},
+        nursery_{nursery} {}
 
   // `done` is never called from within this.
   void run(Errand errand);
@@ -45,6 +50,7 @@ class Errands {
   Accounts& accounts_;
   Groups& groups_;
   Notices& notices_;
+  Nursery& nursery_;
   std::map<ErrandId, Running> running_;
   // From the clock, so that it is unlike any worker's id, and any of an earlier daemon's.
   ErrandId newest_ = static_cast<ErrandId>(os::now().time_since_epoch().count()) | ErrandId{1}

@@ -36,12 +36,14 @@ std::string settings_in_files(const std::string& pattern) {
 
 }  // namespace
 
-std::vector<std::string> unmet_needs(const PoolSpec& spec, std::string environment) {
+std::vector<std::string> unmet_needs(const PoolSpec& spec, const Environment& inherited) {
   const LaunchSpec& launch = spec.launch;
   const Profile& profile = *spec.profile;
   const std::string command = join(launch.command, " ");
-  std::string text = std::move(environment) + command + '\n';
-  for (const auto& [name, value] : launch.env) text += fmt::format("{}={}\n", name, value);
+  std::string text = command + '\n';
+  for (const Environment* env : {&inherited, &launch.env}) {
+    for (const auto& [name, value] : *env) text += fmt::format("{}={}\n", name, value);
+  }
   for (const std::string& word : std::span{launch.command}.subspan(1)) {
     text += settings_in(resolve_path(word.substr(word.find('=') + 1), launch.directory));
   }

@@ -6,7 +6,7 @@
 namespace coppice::daemon {
 
 // The messages of the profile's needs that can be seen to be unmet. It reads files, so it may
-// block. `environment` is what the master inherits, a NAME=VALUE a line.
-std::vector<std::string> unmet_needs(const PoolSpec& spec, std::string environment);
+// block.
+std::vector<std::string> unmet_needs(const PoolSpec& spec, const Environment& inherited);
 
 }  // namespace coppice::daemon

@@ -4,6 +4,7 @@
 
 #include "supervisor/daemon/masters/needs.h"
 #include "supervisor/os/proc.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::daemon {
 namespace {
@@ -40,10 +41,7 @@ void Survey::add_master(const Worker& master) {
 }
 
 void Survey::check_needs(const Worker& master) {
-  std::string inherited;
-  for (char** entry = environ; context_.mission.wrap && *entry != nullptr; ++entry) {
-    inherited += fmt::format("{}\n", *entry);
-  }
+  const Environment inherited = context_.mission.wrap ? os::own_environment() : Environment{};
   context_.loop.in_background(
       [spec = master.launched_as, inherited] { return unmet_needs(*spec, inherited); },
       [this, pool = master.pool_name](const auto& messages) {

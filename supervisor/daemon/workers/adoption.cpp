@@ -25,7 +25,7 @@ std::optional<bool> has_run(ProcessId process, const keeper::Link& link) {
   }
   if (link.restarts == 0 && !link.upgraded) return false;  // another has reaped it
   for (const auto& [pid, status] : keeper::peek_backlog(link)) {
-    if (pid == process.pid) return os::exit_from_wait_status(status).status() != os::setup_failed;
+    if (pid == process.pid) return os::exit_from_wait_status(status).status() != os::own_failure;
   }
   return std::nullopt;
 }

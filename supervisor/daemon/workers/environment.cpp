@@ -9,6 +9,7 @@
 #include "supervisor/os/files.h"
 #include "supervisor/os/kernel_text.h"
 #include "supervisor/os/service.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::daemon {
 namespace {
@@ -23,15 +24,12 @@ Environment passed_on(const Context& context, const LaunchSpec& launch) {
   constexpr std::array<std::string_view, 5> always{"PATH", "LANG", "LANGUAGE", "LC_*", "TZ"};
   constexpr std::array<std::string_view, 6> ours{"NOTIFY_SOCKET", "LISTEN_PID*",   "LISTEN_FD*",
                                                  "WATCHDOG_PID",  "WATCHDOG_USEC", "MAINPID"};
+  static const Environment all = os::own_environment();
   Environment env;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::string name{text.substr(0, text.find('='))};
+  for (const auto& [name, value] : all) {
     const bool wanted =
         context.mission.wrap || matches_any(name, always) || matches_any(name, launch.pass_env);
-    if (wanted && !matches_any(name, ours) && name.size() < text.size()) {
-      env.emplace(name, text.substr(name.size() + 1));
-    }
+    if (wanted && !matches_any(name, ours)) env.emplace(name, value);
   }
   return env;
 }
@@ -78,7 +76,7 @@ os::SpawnPlan plan_for(const Context& context, const PoolSpec& spec, const os::A
   // A folder can be inherited by a user who could not enter it, as after `sudo -u`.
   if (context.mission.wrap && launch.directory == context.mission.path) plan.directory.reset();
   if (!context.mission.wrap || launch.user) {
-    plan.env.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    plan.env.try_emplace("PATH", os::usual_path);
     plan.env["HOME"] = account.home;
     plan.env["SHELL"] = account.shell;
     plan.env["USER"] = plan.env["LOGNAME"] = account.name;

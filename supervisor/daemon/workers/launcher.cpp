@@ -73,7 +73,7 @@ Result<> Launcher::spawn(const Worker& worker, const os::Account& account) {
   plan.entrance = &entrance;
   plan.sandbox = TRY(sandbox_of(worker.launched_as->launch.sandbox));
 
-  os::Child child = TRY(os::spawn(plan));
+  os::Child child = TRY(suppliers_.nursery.spawn(plan));
   context_.cgroups.set_leader(home_of(worker), child.process.id().pid);
   launches_[id].launch = std::move(child.launch);
   context_.inbox.post(core::Spawned{id, child.process.id()});

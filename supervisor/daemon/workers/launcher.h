@@ -7,6 +7,7 @@
 #include "supervisor/daemon/workers/groups.h"
 #include "supervisor/daemon/workers/listeners.h"
 #include "supervisor/daemon/workers/notify.h"
+#include "supervisor/daemon/workers/nursery.h"
 #include "supervisor/daemon/workers/output.h"
 
 namespace coppice::daemon {
@@ -19,6 +20,7 @@ class Launcher {
     Groups& groups;
     Listeners& listeners;
     NotifySockets& notify;
+    Nursery& nursery;
     Output& output;
   };
   using OnSpawned = std::function<void(WorkerId, ProcessId)>;

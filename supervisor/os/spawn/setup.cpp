@@ -18,11 +18,7 @@
 namespace coppice::os {
 namespace {
 
-constexpr int cannot_run = 126;
-constexpr int not_found = 127;
 constexpr std::size_t pid_digits = 10;
-constexpr std::string_view usual_path =
-    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 bool join_cgroup(Setup& setup) {
   const Entrance* entrance = setup.plan.entrance;
@@ -118,7 +114,7 @@ bool enter_directory(Setup& setup) {
 
 bool await_gate(Setup& setup) {
   char opened = 0;
-  if (TEMP_FAILURE_RETRY(::read(setup.channel, &opened, 1)) != 1) ::_exit(setup_failed);
+  if (TEMP_FAILURE_RETRY(::read(setup.channel, &opened, 1)) != 1) ::_exit(own_failure);
   // Sent before the filter, which may forbid it. If the daemon has gone, its successor adopts us.
   const SetupReport marker;
   ::send(setup.channel, &marker, sizeof marker, MSG_NOSIGNAL);
@@ -239,7 +235,7 @@ void become_worker(Setup& setup) {
     std::to_chars(end - pid_digits, end, ::getpid());
   }
   for (const auto& [stage, run] : setup_steps) {
-    if (!run(setup)) give_up(setup, {.stage = stage, .code = errno}, setup_failed);
+    if (!run(setup)) give_up(setup, {.stage = stage, .code = errno}, own_failure);
   }
   exec_command(setup);
 }

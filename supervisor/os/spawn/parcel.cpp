@@ -1,0 +1,175 @@
+#include "supervisor/os/spawn/parcel.h"
+
+#include <sys/socket.h>
+
+#include <cstring>
+#include <deque>
+#include <span>
+
+#include "supervisor/os/files.h"
+
+namespace coppice::os {
+namespace {
+
+constexpr std::size_t most_descriptors = 253;  // SCM_MAX_FD
+
+template <class T, class Record>
+concept Either = std::same_as<std::remove_const_t<T>, Record>;
+
+// The bindings name every member, so a new one does not compile until it is carried too.
+void carry_members(Either<SpawnPlan> auto& plan, auto& carry) {
+  auto& [command, env, pid_variables, descriptors, session, directory, umask, limits, oom_score_adj,
+         account, entrance, sandbox, as_from_shell, sibling] = plan;
+  carry(command, env, pid_variables, descriptors, session, directory, umask, limits, oom_score_adj,
+        account, entrance, sandbox, as_from_shell, sibling);
+}
+
+void carry_members(Either<Account> auto& account, auto& carry) {
+  auto& [uid, gid, groups, name, home, shell] = account;
+  carry(uid, gid, groups, name, home, shell);
+}
+
+void carry_members(Either<Entrance> auto& entrance, auto& carry) {
+  auto& [folder, task_files, tag] = entrance;
+  carry(folder, task_files, tag);
+}
+
+void carry_members(Either<Sandbox> auto& sandbox, auto& carry) {
+  auto& [filter, no_new_privs, kept_capabilities, ambient_capabilities] = sandbox;
+  carry(filter, no_new_privs, kept_capabilities, ambient_capabilities);
+}
+
+template <class T>
+concept Plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>;
+
+struct Packer {
+  std::string bytes;
+  std::vector<int> descriptors;
+
+  void operator()(const auto&... values) { (put(values), ...); }
+
+  void put(const Fd& fd) {
+    put(static_cast<bool>(fd));
+    if (fd) descriptors.push_back(fd.get());
+  }
+
+  template <class T>
+  void put(const T& value) {
+    if constexpr (Plain<T>) {
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (requires { *value; }) {
+      put(static_cast<bool>(value));
+      if (value) put(*value);
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (std::ranges::range<T>) {
+      put(value.size());
+      for (const auto& item : value) put(item);
+    } else {
+      carry_members(value, *this);
+    }
+  }
+};
+
+struct Unpacker {
+  std::string_view bytes;
+  std::deque<Fd> descriptors;
+  Parcel& parcel;
+
+  void operator()(auto&... values) { (take(values), ...); }
+
+  template <class T>
+  T next() {
+    T value{};
+    take(value);
+    return value;
+  }
+
+  Fd next_descriptor() {
+    Fd fd = std::move(descriptors.at(0));
+    descriptors.pop_front();
+    return fd;
+  }
+
+  void take(Fd& fd) { fd = next<bool>() ? next_descriptor() : Fd{}; }
+
+  template <class T>
+  void take(const T*& pointer) {
+    if (!next<bool>()) return;
+    T& own = std::get<T&>(std::tie(parcel.account, parcel.entrance, parcel.sandbox));
+    take(own);
+    pointer = &own;
+  }
+
+  template <class T>
+  void take(T& value) {
+    if constexpr (Plain<T>) {
+      bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
+    } else if constexpr (requires { *value; }) {
+      if (next<bool>()) take(value.emplace());
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      for (auto left = next<std::size_t>(); left > 0; --left)
+        take(value[next<typename T::key_type>()]);
+    } else if constexpr (std::ranges::range<T>) {
+      value.resize(next<std::size_t>());
+      for (auto& item : value) take(item);
+    } else {
+      carry_members(value, *this);
+    }
+  }
+};
+
+class Packet {
+ public:
+  Packet(std::span<char> bytes, std::size_t descriptors) : data_{bytes.data(), bytes.size()} {
+    header_.msg_controllen = CMSG_SPACE(descriptors * sizeof(int));
+  }
+  Packet(const Packet&) = delete;  // it points into itself
+
+  msghdr* header() { return &header_; }
+
+ private:
+  iovec data_;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> rights_{};
+  msghdr header_{.msg_iov = &data_, .msg_iovlen = 1, .msg_control = rights_.data()};
+};
+
+}  // namespace
+
+Result<> send_parcel(int socket, const SpawnPlan& plan, const Gate& gate) {
+  Packer packer;
+  packer(plan, gate.child_end);
+  for (const auto& [target, source] : plan.descriptors) {
+    if (source >= 0) packer.descriptors.push_back(source);
+  }
+  const std::span<const int> fds = packer.descriptors;
+  if (fds.size() > most_descriptors) return failure_from(EMSGSIZE, "cannot pass on a plan");
+
+  Packet packet{packer.bytes, fds.size()};
+  cmsghdr* rights = CMSG_FIRSTHDR(packet.header());
+  *rights = {CMSG_LEN(fds.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(rights), fds.data(), fds.size_bytes());
+  if (::sendmsg(socket, packet.header(), MSG_NOSIGNAL | MSG_DONTWAIT) >= 0) return {};
+  return failure("cannot pass on a plan");
+}
+
+Result<> receive_parcel(int socket, Parcel& into) {
+  const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC));
+  std::string bytes(static_cast<std::size_t>(std::max<ssize_t>(size, 0)), '\0');
+  Packet packet{bytes, most_descriptors};
+  const bool whole = size > 0 && ::recvmsg(socket, packet.header(), MSG_CMSG_CLOEXEC) == size &&
+                     (packet.header()->msg_flags & MSG_CTRUNC) == 0;
+  const cmsghdr* rights = whole ? CMSG_FIRSTHDR(packet.header()) : nullptr;
+  if (rights == nullptr) return fail("there is no plan to be had");
+
+  std::vector<int> fds((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+  std::memcpy(fds.data(), CMSG_DATA(rights), fds.size() * sizeof(int));
+  Unpacker unpacker{bytes, {fds.begin(), fds.end()}, into};
+  unpacker(into.plan, into.gate.child_end);
+  for (auto& [target, source] : into.plan.descriptors) {
+    if (source >= 0) source = into.descriptors.emplace_back(unpacker.next_descriptor()).get();
+  }
+  return {};
+}
+
+}  // namespace coppice::os

@@ -1,0 +1,58 @@
+#include "supervisor/os/spawner.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "supervisor/os/files.h"
+#include "supervisor/os/spawn/parcel.h"
+#include "supervisor/os/variables.h"
+
+namespace coppice::os {
+
+Result<Spawner> Spawner::start() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return failure("cannot start the spawner");
+  }
+  Spawner spawner;
+  spawner.socket_ = Fd{ends[0]};
+  const Fd their_end{ends[1]};
+  // The very binary that we are, even if a later one has been installed in its place.
+  Child child = TRY(os::spawn({.command = {"/proc/self/exe", std::string{spawner_command}},
+                               .env = own_environment(),
+                               .descriptors = {{STDIN_FILENO, their_end.get()}},
+                               .sibling = true}));
+  child.launch.open_gate();
+  spawner.process_ = std::move(child.process);
+  return spawner;
+}
+
+Result<Child> Spawner::spawn(const SpawnPlan& plan) {
+  constexpr int patience_ms = 1000;
+  Gate gate = TRY(Gate::make());
+  int pid = 0;
+  pollfd answer{socket_.get(), POLLIN};
+  if (send_parcel(socket_.get(), plan, gate) && ::poll(&answer, 1, patience_ms) > 0 &&
+      ::recv(socket_.get(), &pid, sizeof pid, 0) == sizeof pid) {
+    return std::move(gate).admit(pid);
+  }
+  process_.signal(SIGKILL);
+  return fail("the spawner has started no process");
+}
+
+void serve_as_spawner() {
+  ::prctl(PR_SET_NAME, "coppice");  // and not "exe"
+  while (true) {
+    Parcel parcel;
+    const Result<int> pid = receive_parcel(STDIN_FILENO, parcel).and_then([&] {
+      return fork_child(parcel.plan, parcel.gate);
+    });
+    if (!pid) return;
+    ::send(STDIN_FILENO, &*pid, sizeof *pid, MSG_NOSIGNAL);
+  }
+}
+
+}  // namespace coppice::os
