@@ -7,12 +7,13 @@ coppice_layer(measure FOLDER measure PUBLIC coppice_os Threads::Threads PRIVATE 
 coppice_layer(daemon FOLDER daemon
               PUBLIC coppice_keeper coppice_logs coppice_plugins coppice_wire
               PRIVATE lib::uv lib::spdlog)
-coppice_layer(cli FOLDER cli PUBLIC coppice_daemon coppice_measure PRIVATE lib::cli11)
+coppice_layer(cli FOLDER cli PUBLIC coppice_daemon coppice_measure lib::rapidjson PRIVATE lib::cli11)
 target_compile_definitions(coppice_wire PUBLIC COPPICE_VERSION="${PROJECT_VERSION}")
 
-# A large status spends its time in the JSON library, and not in system calls.
+# A large status spends its time in these, and not in system calls.
+file(GLOB hot_sources cli/client/json.cpp cli/view/*.cpp)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_options(coppice_wire PRIVATE $<$<CONFIG:Release>:-O2>)
-set_source_files_properties(cli/client/json.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 add_executable(coppice main.cpp)
 target_link_libraries(coppice PRIVATE coppice_cli)

@@ -39,7 +39,7 @@ configure() {
     local output
     need g++ cmake ninja-build ccache pkgconf libuv1-dev libtomlplusplus-dev libseccomp-dev \
         libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libexpected-dev doctest-dev \
-        librapidcheck-dev
+        librapidcheck-dev rapidjson-dev
     output=$(cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${@:2}" 2>&1) ||
         die "$output"
 }

@@ -9,10 +9,12 @@ namespace coppice::wire {
 
 using Json = nlohmann::json;
 
-// With its newline. A byte that is not UTF-8 becomes U+FFFD.
-inline std::string to_line(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+// A byte that is not UTF-8 becomes U+FFFD.
+inline std::string to_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
+
+inline std::string to_line(const Json& value) { return to_text(value) + '\n'; }
 
 template <class T>
 Json or_null(const std::optional<T>& value) {

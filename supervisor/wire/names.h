@@ -1,4 +1,4 @@
-// The words for the core's enumerations, in their order. The protocol and the snapshot promise
+// The words for enumerations, in their order. The protocol and the snapshot promise
 // them.
 #pragma once
 
@@ -12,6 +12,7 @@ namespace coppice::wire {
 template <std::size_t Count>
 using Names = std::array<std::string_view, Count>;
 
+constexpr Names<4> names_of(Fault /*any*/) { return {"failed", "invalid", "not_found", "denied"}; }
 constexpr Names<3> names_of(Role /*any*/) { return {"own", "master", "forked"}; }
 constexpr Names<3> names_of(Exit::Kind /*any*/) { return {"unknown", "exited", "killed"}; }
 constexpr Names<7> names_of(Reason /*any*/) {

@@ -93,12 +93,11 @@ Result<Request> parse_request(std::string_view line) {
 }
 
 std::string reply_line(Result<Json> outcome) {
-  constexpr Names<4> codes{"failed", "invalid", "not_found", "denied"};
   Json reply = {{"ok", outcome.has_value()}};
   if (outcome) {
     reply["result"] = std::move(*outcome);
   } else {
-    reply["error"] = {{"code", codes.at(static_cast<std::size_t>(outcome.error().fault))},
+    reply["error"] = {{"code", word_for(outcome.error().fault)},
                       {"message", outcome.error().message}};
   }
   return to_line(reply);

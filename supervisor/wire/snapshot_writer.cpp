@@ -1,95 +1,40 @@
-// Writing the snapshot. It happens before every effect, so it builds no tree of values.
+// Writing the snapshot, which happens before every effect.
 #include <fmt/format.h>
 
 #include "policy/digest.h"
-#include "supervisor/wire/names.h"
+#include "supervisor/wire/json_writer.h"
 #include "supervisor/wire/snapshot_fields.h"
 
 namespace coppice::wire {
 namespace {
 
+// Paths and env files need not be UTF-8, so each byte is stored as the character of its number.
+std::string quote_bytes(std::string_view bytes) {
+  std::string text = "\"";
+  for (const char byte : bytes) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code >= ' ' && code <= '~' && byte != '"' && byte != '\\') {
+      text += byte;
+    } else {
+      text += fmt::format("\\u{:04x}", code);
+    }
+  }
+  return text + '"';
+}
+
 class SnapshotWriter {
  public:
   // One line: [KIND, KEY, VALUE...]. With no value, it removes the record.
-  void record(std::string_view kind, const auto&... parts) {
-    text_ += '[';
-    write(kind);
-    ((text_ += ',', write(parts)), ...);
-    text_ += "]\n";
-  }
-
-  void operator()(std::string_view name, const auto& value) {
-    write(name);
-    text_ += ':';
-    write(value);
-    text_ += ',';
-  }
+  void record(std::string_view kind, const auto&... parts) { json_.write_list(kind, parts...); }
 
   std::string commit() {
-    text_ += commit_line(text_);
-    return std::move(text_);
+    std::string batch = std::move(json_).text();
+    batch += commit_line(batch);
+    return batch;
   }
 
  private:
-  void close(char bracket) {
-    if (text_.back() == ',') text_.pop_back();
-    text_ += bracket;
-  }
-
-  // Paths and env files need not be UTF-8, so each byte is stored as the character of its number.
-  void write(std::string_view bytes) {
-    text_ += '"';
-    for (const char byte : bytes) {
-      const auto code = static_cast<unsigned char>(byte);
-      if (code >= ' ' && code <= '~' && byte != '"' && byte != '\\') {
-        text_ += byte;
-      } else {
-        text_ += fmt::format("\\u{:04x}", code);
-      }
-    }
-    text_ += '"';
-  }
-  void write(const std::string& bytes) { write(std::string_view{bytes}); }
-  void write(bool flag) { text_ += flag ? "true" : "false"; }
-  void write(Duration time) { write(time.count()); }
-  void write(Instant time) {
-    write(time == never ? std::nullopt : std::optional{time - Instant{}});
-  }
-
-  template <class T>
-  void write(const std::optional<T>& value) {
-    if (value) return write(*value);
-    text_ += "null";
-  }
-  template <class T>
-  void write(const std::vector<T>& items) {
-    text_ += '[';
-    for (const T& item : items) {
-      write(item);
-      text_ += ',';
-    }
-    close(']');
-  }
-  template <class T>
-  void write(const std::map<std::string, T>& entries) {
-    text_ += '{';
-    for (const auto& [key, value] : entries) (*this)(key, value);
-    close('}');
-  }
-  template <class T>
-  void write(const T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      write(word_for(value));
-    } else if constexpr (std::is_integral_v<T>) {
-      text_ += fmt::format_int{value}.c_str();
-    } else {
-      text_ += '{';
-      each_field(value, *this);
-      close('}');
-    }
-  }
-
-  std::string text_;
+  JsonWriter json_{quote_bytes};
 };
 
 void write_pool(SnapshotWriter& out, const core::Pool& pool, bool every_slot) {

@@ -1,4 +1,4 @@
-// The state as clients see it: status, explanations, histories and plans. See docs/protocol.md.
+// The state as clients see it: explanations, histories and plans. See docs/protocol.md.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,6 @@ struct Scene {
   std::function<Bytes(const std::string& pool)> dropped_log_bytes;
 };
 
-Result<nlohmann::json> status_view(const Scene& scene, const core::Target& target, bool trend);
 // Without its "events", which the journal has.
 Result<nlohmann::json> explain_view(const Scene& scene, const core::Target& target);
 Result<nlohmann::json> history_view(const Scene& scene, const core::Target& target);

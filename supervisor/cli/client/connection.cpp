@@ -2,15 +2,16 @@
 #include "supervisor/cli/client/connection.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/sockets.h"
+#include "supervisor/wire/names.h"
 
 namespace coppice::cli {
 namespace {
@@ -34,9 +35,9 @@ Failure unreachable(const std::string& socket, Error error) {
 }
 
 Fault fault_named(std::string_view code) {
-  if (code == "invalid") return Fault::invalid;
-  if (code == "not_found") return Fault::not_found;
-  return code == "denied" ? Fault::denied : Fault::failed;
+  constexpr auto names = wire::names_of(Fault{});
+  const auto* found = std::ranges::find(names, code);
+  return found == names.end() ? Fault::failed : static_cast<Fault>(found - names.begin());
 }
 
 }  // namespace
@@ -54,8 +55,19 @@ Result<Connection> Connection::open(const std::string& socket, const Json& reque
   return connection;
 }
 
+Result<> Connection::receive() {
+  int waiting = 0;
+  ::ioctl(fd(), FIONREAD, &waiting);
+  const std::size_t had = received_.size();
+  received_.resize(had + static_cast<std::size_t>(std::max(waiting, 1)));
+  const ssize_t count = ::recv(fd(), &received_[had], received_.size() - had, 0);
+  const int code = count == 0 ? ECONNRESET : errno;
+  received_.resize(had + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  if (count > 0 || code == EAGAIN || code == EINTR) return {};
+  return os::failure_from(code, "the supervisor did not answer");
+}
+
 Result<std::optional<Json>> Connection::read(Instant deadline) {
-  std::array<char, 64 * kib> buffer;
   std::size_t end = 0;
   while ((end = received_.find('\n', scanned_)) == std::string::npos) {
     received_.erase(0, std::exchange(start_, 0));
@@ -65,17 +77,15 @@ Result<std::optional<Json>> Connection::read(Instant deadline) {
     }
     pollfd readable{.fd = fd(), .events = POLLIN};
     if (::poll(&readable, 1, milliseconds_until(deadline)) == 0) return std::nullopt;
-    const ssize_t count = ::recv(fd(), buffer.data(), buffer.size(), 0);
-    if (count == 0) return os::failure_from(ECONNRESET, "the supervisor did not answer");
-    if (count > 0) {
-      received_.append(buffer.data(), static_cast<std::size_t>(count));
-    } else if (errno != EAGAIN && errno != EINTR) {
-      return os::failure("the supervisor did not answer");
-    }
+    TRY(receive());
   }
-  Json message = Json::parse(std::string_view{received_}.substr(start_, end - start_));
-  start_ = scanned_ = end + 1;
-  return message;
+  // A lone reply, which may be large, is not copied.
+  if (start_ == 0 && end + 1 == received_.size()) {
+    scanned_ = 0;
+    return Json::parse(std::exchange(received_, {}));
+  }
+  const std::size_t start = std::exchange(start_, scanned_ = end + 1);
+  return Json::parse(received_.substr(start, end - start));
 }
 
 bool is_absent(const Error& error) {

@@ -21,6 +21,8 @@ class Connection {
   int fd() const { return socket_.get(); }
 
  private:
+  Result<> receive();
+
   os::Fd socket_;
   std::string received_;
   std::size_t start_ = 0;    // of the next line

@@ -1,48 +1,72 @@
-// The protocol's messages as the commands see them.
+// RapidJSON, which no other file includes. With nlohmann's, parsing would be most of a `status`.
 #include "supervisor/cli/client/json.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include <rapidjson/document.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
 
+#include <cmath>
+
+#include "policy/overloaded.h"
 #include "policy/text.h"
 
 namespace coppice::cli {
+namespace {
 
-Json::Json(const std::shared_ptr<const nlohmann::json>& document, const nlohmann::json& node) {
-  if (!node.is_null() && !node.is_discarded()) node_ = {document, &node};
+std::string_view string_in(const rapidjson::Value& node) {
+  return node.IsString() ? std::string_view{node.GetString(), node.GetStringLength()} : "";
 }
 
-Json Json::parse(std::string_view text) {
-  const auto document = std::make_shared<const nlohmann::json>(
-      nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false));
-  return {document, *document};
+}  // namespace
+
+Json::Json(const std::shared_ptr<const rapidjson::Value>& document, const rapidjson::Value& node) {
+  if (!node.IsNull()) node_ = {document, &node};
+}
+
+Json Json::parse(std::string text) {
+  struct InPlace {
+    std::string text;
+    rapidjson::Document root;
+  };
+  const auto parsed = std::make_shared<InPlace>();
+  parsed->text = std::move(text);
+  parsed->root.ParseInsitu<rapidjson::kParseFullPrecisionFlag>(parsed->text.data());
+  return {{parsed, &parsed->root}, parsed->root};
 }
 
 Json Json::object(const Fields& fields) {
-  const auto document = std::make_shared<nlohmann::json>(nlohmann::json::object());
-  for (const auto& field : fields) {
-    std::visit([&](const auto& value) { (*document)[field.first] = value; }, field.second);
+  const auto root = std::make_shared<rapidjson::Document>(rapidjson::kObjectType);
+  const auto copy = [&](std::string_view text) {
+    const std::string valid = printable(text);
+    return rapidjson::Value{valid.c_str(), root->GetAllocator()};
+  };
+  const auto as_it_is = [](std::integral auto value) { return rapidjson::Value{value}; };
+  for (const auto& [name, value] : fields) {
+    root->AddMember(copy(name), std::visit(Overloaded{copy, as_it_is}, value),
+                    root->GetAllocator());
   }
-  return {document, *document};
+  return {root, *root};
 }
 
 Json Json::operator[](std::string_view key) const {
-  if (!node_) return {};
-  const auto found = node_->find(key);
-  return found == node_->end() ? Json{} : Json{node_, *found};
+  if (!node_ || !node_->IsObject()) return {};
+  for (const auto& member : node_->GetObject()) {
+    if (string_in(member.name) == key) return {node_, member.value};
+  }
+  return {};
 }
 
 std::vector<Json> Json::items() const {
   std::vector<Json> all;
-  if (!node_ || !node_->is_array()) return all;
-  all.reserve(node_->size());
-  for (const nlohmann::json& item : *node_) all.push_back({node_, item});
+  if (!node_ || !node_->IsArray()) return all;
+  all.reserve(node_->Size());
+  for (const rapidjson::Value& item : node_->GetArray()) all.push_back({node_, item});
   return all;
 }
 
 std::optional<double> Json::number() const {
-  if (!node_ || !node_->is_number()) return std::nullopt;
-  return node_->get<double>();
+  if (!node_ || !node_->IsNumber()) return std::nullopt;
+  return node_->GetDouble();
 }
 
 std::optional<std::int64_t> Json::integer() const {
@@ -50,19 +74,19 @@ std::optional<std::int64_t> Json::integer() const {
   return value ? std::optional<std::int64_t>{std::llround(*value)} : std::nullopt;
 }
 
-bool Json::is_true() const { return node_ && node_->is_boolean() && node_->get<bool>(); }
+bool Json::is_true() const { return node_ && node_->IsTrue(); }
 
-std::string Json::text() const { return printable(raw_text()); }
+std::string Json::text() const { return printable(node_ ? string_in(*node_) : ""); }
 
-std::string Json::raw_text() const {
-  return node_ && node_->is_string() ? node_->get<std::string>() : "";
-}
+std::string Json::raw_text() const { return std::string{node_ ? string_in(*node_) : ""}; }
 
 std::string Json::line() const {
   if (!node_) return "null\n";
   // Terminals obey some characters beyond ASCII too.
-  return node_->dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) +
-         '\n';
+  rapidjson::StringBuffer text;
+  rapidjson::Writer<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>> writer{text};
+  node_->Accept(writer);
+  return std::string{text.GetString()} + '\n';
 }
 
 }  // namespace coppice::cli

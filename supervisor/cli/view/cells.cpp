@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "policy/units.h"
@@ -19,12 +20,14 @@ Ink ink_of_word(std::string_view word) {
       {Ink::bad, " held hold stuck oom start_failed recycle_failed remove "},
       {Ink::dim, " stopped exited off undecided none "},
   }};
-  const std::string whole = fmt::format(" {} ", word);
+  const std::string whole = ' ' + std::string{word} + ' ';
   for (const auto& [ink, listed] : words) {
     if (listed.find(whole) != std::string_view::npos) return ink;
   }
   return Ink::plain;
 }
+
+std::string percent(double share) { return std::to_string(std::llround(share * 100)) + '%'; }
 
 Json first_limit(const Json& pool, std::string_view graceful, std::string_view hard) {
   const Json limits = pool["limits"];
@@ -62,7 +65,7 @@ Line rate_cell(const Json& bytes_per_second) {
 
 Line throttled_cell(const Json& share) {
   const double value = share.number().value_or(0);
-  return value >= 0.005 ? Line{fmt::format("{:.0f}%", value * 100), Ink::warning} : Line{};
+  return value >= 0.005 ? Line{percent(value), Ink::warning} : Line{};
 }
 
 Line word_cell(const Json& word) {
@@ -84,12 +87,12 @@ Ink ink_of_share(double share) {
 }
 
 Line share_cell(std::optional<double> share) {
-  return share ? Line{fmt::format("{:.0f}%", *share * 100), ink_of_share(*share)} : Line{};
+  return share ? Line{percent(*share), ink_of_share(*share)} : Line{};
 }
 
 std::string target_name(const Json& pool, const Json& slot) {
   const auto index = slot.integer();
-  return index ? fmt::format("{}:{}", pool.text(), *index) : pool.text();
+  return index ? pool.text() + ':' + std::to_string(*index) : pool.text();
 }
 
 std::string counted(std::int64_t count, std::string_view one, std::string_view many) {

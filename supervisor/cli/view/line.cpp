@@ -49,23 +49,37 @@ std::string_view escape_code(Ink ink) {
   return codes.at(static_cast<std::size_t>(ink));
 }
 
+// Calls `visit(text, ink)` for each span.
+void each_span(std::string_view marked, const auto& visit) {
+  const auto is_mark = [](unsigned char byte) { return byte < ' '; };
+  while (!marked.empty()) {
+    const std::string_view text{marked.begin() + 1,
+                                std::find_if(marked.begin() + 1, marked.end(), is_mark)};
+    visit(text, static_cast<Ink>(marked.front()));
+    marked.remove_prefix(text.size() + 1);
+  }
+}
+
 }  // namespace
 
 Line::Line(std::string_view text, Ink ink) {
   if (text.empty()) return;
-  spans_.push_back({printable(text), ink});
-  width_ = walk(spans_.back().text, 0, [](std::string_view, int, int) {});
+  const std::string shown = printable(text);
+  (marked_ += static_cast<char>(ink)) += shown;
+  width_ = walk(shown, 0, [](std::string_view, int, int) {});
 }
 
 Line& Line::operator+=(const Line& more) {
-  for (const Span& span : more.spans_) {
-    if (!spans_.empty() && spans_.back().ink == span.ink) {
-      spans_.back().text += span.text;
-    } else {
-      spans_.push_back(span);
-    }
-  }
+  marked_ += more.marked_;
   width_ += more.width_;
+  return *this;
+}
+
+Line& Line::pad_to(int columns) {
+  if (columns <= width_) return *this;
+  (marked_ += static_cast<char>(Ink::plain))
+      .append(static_cast<std::size_t>(columns - width_), ' ');
+  width_ = columns;
   return *this;
 }
 
@@ -73,13 +87,13 @@ Line& Line::operator+=(const Line& more) {
 Line Line::cells(int from, int until) const {
   Line part;
   int start = 0;
-  for (const Span& span : spans_) {
+  each_span(marked_, [&](std::string_view text, Ink ink) {
     std::string kept;
-    start = walk(span.text, start, [&](std::string_view bytes, int column, int width) {
+    start = walk(text, start, [&](std::string_view bytes, int column, int width) {
       if (column + width > from && column + width <= until) kept += bytes;
     });
-    part += Line{kept, span.ink};
-  }
+    part += Line{kept, ink};
+  });
   return part;
 }
 
@@ -104,18 +118,23 @@ Lines Line::folded(int columns) const {
 }
 
 std::string Line::paint(const Look& look) const {
-  std::string text;
-  for (const Span& span : spans_) {
-    if (look.colour && span.ink != Ink::plain) {
-      text.append(escape_code(span.ink)).append(span.text).append("\x1b[m");
-    } else {
-      text += span.text;
-    }
-  }
-  return text;
+  std::string painted;
+  painted.reserve(marked_.size());
+  Ink wet = Ink::plain;
+  const auto change_to = [&](Ink ink) {
+    if (!look.colour || ink == wet) return;
+    if (wet != Ink::plain) painted += "\x1b[m";
+    painted += escape_code(wet = ink);
+  };
+  each_span(marked_, [&](std::string_view text, Ink ink) {
+    change_to(ink);
+    painted += text;
+  });
+  change_to(Ink::plain);
+  return painted;
 }
 
-Line blank(int columns) { return std::string(static_cast<std::size_t>(std::max(columns, 0)), ' '); }
+Line blank(int columns) { return Line{}.pad_to(columns); }
 
 Lines hanging(const Line& label, const Line& text, int columns) {
   constexpr int narrowest = 20;

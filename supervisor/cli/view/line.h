@@ -27,13 +27,15 @@ class Line {
   Line(const char* text) : Line{text, Ink::plain} {}
 
   Line& operator+=(const Line& more);
+  // With blanks, until it is so wide.
+  Line& pad_to(int columns);
   friend Line operator+(Line line, const Line& more) {
     line += more;
     return line;
   }
 
   int width() const { return width_; }
-  bool empty() const { return spans_.empty(); }
+  bool empty() const { return marked_.empty(); }
   Line clipped(int columns) const;
   Line inked(Ink ink) const;
   // Broken at spaces into lines of at most this width.
@@ -41,14 +43,10 @@ class Line {
   std::string paint(const Look& look) const;
 
  private:
-  struct Span {
-    std::string text;
-    Ink ink;
-  };
-
   Line cells(int from, int until) const;
 
-  std::vector<Span> spans_;
+  // Each span is its Ink as a control character, which no text can hold, and then its text.
+  std::string marked_;
   int width_ = 0;
 };
 

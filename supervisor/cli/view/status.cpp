@@ -59,24 +59,24 @@ std::vector<Row> status_rows(const Json& status) {
 // A remark that has no room beside its row goes under it.
 Lines status_table(std::vector<Row> rows, int room) {
   constexpr Align right = Align::right;
-  const Lines lines = table({{"NAME"},
-                             {"STATE"},
-                             {"PID", right},
-                             {"MEMORY", right},
-                             {"LIMIT", right},
-                             {"USE", right},
-                             {"CPU", right},
-                             {"THROTTLED", right},
-                             {"UPTIME", right}},
-                            rows);
+  Lines lines = table({{"NAME"},
+                       {"STATE"},
+                       {"PID", right},
+                       {"MEMORY", right},
+                       {"LIMIT", right},
+                       {"USE", right},
+                       {"CPU", right},
+                       {"THROTTLED", right},
+                       {"UPTIME", right}},
+                      rows);
   const int margin = lines.front().width() + 2;
   Lines page{lines.front()};
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Line& remark = rows[i].back();
-    Line& line = page.emplace_back(lines[i + 1]);
+    Line& line = page.emplace_back(std::move(lines[i + 1]));
     if (remark.empty()) continue;
     if (remark.width() <= room - margin) {
-      line += blank(margin - line.width()) + remark;
+      line.pad_to(margin) += remark;
     } else {
       append(page, hanging(blank(6), remark, room));
     }

@@ -34,7 +34,7 @@ Line aligned(const Row& row, const std::vector<Column>& columns, const std::vect
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (widths[i] == 0) continue;
     const int indent = columns[i].align == Align::right ? widths[i] - row[i].width() : 0;
-    if (!row[i].empty()) (line += blank(start + indent - line.width())) += row[i];
+    if (!row[i].empty()) line.pad_to(start + indent) += row[i];
     start += widths[i] + gutter;
   }
   return line;

@@ -42,12 +42,11 @@ wire::Scene Observer::scene() {
 }
 
 std::string Observer::metrics() {
-  return wire::render_metrics(*wire::status_view(scene(), {}, false));
+  return wire::render_metrics(*wire::status_of(scene(), {}, false));
 }
 
 Result<Json> Observer::look(const wire::Request& request) {
   const core::Target& target = request.target;
-  if (request.command == Command::status) return wire::status_view(scene(), target, request.trend);
   if (request.command == Command::history) return wire::history_view(scene(), target);
   if (request.command == Command::metrics) return Json{{"text", metrics()}};
   if (request.command == Command::explain) {
@@ -68,8 +67,10 @@ Result<Json> Observer::look(const wire::Request& request) {
 }
 
 Result<std::string> Observer::reply_to(const wire::Request& request) {
-  if (request.command != wire::Request::Command::events)
-    return wire::reply_line(TRY(look(request)));
+  if (request.command == Command::status) {
+    return wire::status_of(scene(), request.target, request.trend).map(wire::status_line);
+  }
+  if (request.command != Command::events) return wire::reply_line(TRY(look(request)));
   const std::vector<std::string> lines = journal_.latest(request.target, request.limit);
   // The journal remembers pools that are gone.
   if (lines.empty() && !request.target.pool.empty())
