@@ -46,6 +46,9 @@ Result<Policy> load_fragment(const std::string& path, const LoadContext& context
 // False for a main file: coppice.toml, or a *.toml with [supervisor] or with a conf.d/ beside it.
 bool is_fragment(const std::string& path, const LoadContext& context);
 
+// Whether a file of conf.d/ or profiles/ is read. Hidden files are editors' locks and copies.
+bool is_toml_name(std::string_view name);
+
 struct ProfileFile {
   std::shared_ptr<const Profile> profile;
   std::string path;  // empty if it is built in

@@ -89,6 +89,10 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
 std::string lower_case(std::string_view text) { return with_letters_moved(text, 'A', 'a'); }
 std::string upper_case(std::string_view text) { return with_letters_moved(text, 'a', 'A'); }
 
+std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
 std::optional<std::string> nearest(std::string_view word,
                                    const std::vector<std::string>& candidates) {
   const std::string sought = lower_case(word.substr(0, 100));

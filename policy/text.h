@@ -15,6 +15,8 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& words, std::string_view separator);
 std::string lower_case(std::string_view text);  // of ASCII letters
 std::string upper_case(std::string_view text);
+// "1 worker", "2 workers".
+std::string counted(std::int64_t count, std::string_view one, std::string_view many);
 
 // The candidate that `word` is most likely a slip for, if any is close.
 std::optional<std::string> nearest(std::string_view word,

@@ -11,8 +11,8 @@ coppice_layer(cli FOLDER cli PUBLIC coppice_daemon coppice_measure lib::rapidjso
 target_compile_definitions(coppice_wire PUBLIC COPPICE_VERSION="${PROJECT_VERSION}")
 
 # A large status spends its time in these, and not in system calls.
-file(GLOB hot_sources cli/client/json.cpp cli/view/*.cpp)
-set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(cli/client/json.cpp cli/view/line.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_options(coppice_wire PRIVATE $<$<CONFIG:Release>:-O2>)
 
 add_executable(coppice main.cpp)

@@ -54,10 +54,15 @@ Result<Unit> Unit::read(const std::string& path, const Context& context, Writer&
   std::vector<std::string> files{path};
   // An administrator's drop-ins are in /etc, wherever the unit is, and hide those of the same name.
   std::map<std::string, std::string> drop_ins;
+  const std::string own_name{file_name_of(path)};
+  const std::size_t at = own_name.find('@');
+  const std::string template_name =
+      at == own_name.npos ? own_name : own_name.substr(0, at) + "@.service";
   for (const std::string& folder : {folder_of(path), std::string{"/etc/systemd/system"}}) {
-    for (const std::string& file :
-         context.glob(fmt::format("{}/{}.d/*.conf", folder, file_name_of(path)))) {
-      drop_ins[std::string{file_name_of(file)}] = file;
+    for (const std::string& name : {template_name, own_name}) {
+      for (const std::string& file : context.glob(fmt::format("{}/{}.d/*.conf", folder, name))) {
+        drop_ins[std::string{file_name_of(file)}] = file;
+      }
     }
   }
   for (const auto& [name, file] : drop_ins) files.push_back(file);

@@ -91,9 +91,13 @@ Result<Policy> load_fragment(const std::string& path, const LoadContext& context
   return resolve_policy(std::move(files.draft), load::profile_folder_for(path), loader);
 }
 
+bool is_toml_name(std::string_view name) {
+  return name.ends_with(".toml") && !name.starts_with('.');
+}
+
 bool is_fragment(const std::string& path, const LoadContext& context) {
   const std::string_view name = file_name_of(path);
-  if (load::is_in_conf_d(path) || !load::is_toml_name(name)) return true;
+  if (load::is_in_conf_d(path) || !is_toml_name(name)) return true;
   load::Loader loader{context};
   if (name == "coppice.toml") return false;
   if (!loader.toml_files_in(resolve_path("conf.d", folder_of(path))).empty()) return false;

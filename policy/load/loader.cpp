@@ -80,8 +80,4 @@ Origin start_of_file(const std::string& path) {
   return {std::make_shared<const Source>(Source{path, folder_of(path)}), 1, 1};
 }
 
-bool is_toml_name(std::string_view name) {
-  return name.ends_with(".toml") && !name.starts_with('.');
-}
-
 }  // namespace coppice::load

@@ -55,7 +55,5 @@ class Loader {
 };
 
 Origin start_of_file(const std::string& path);
-// Hidden files are editors' locks and copies.
-bool is_toml_name(std::string_view name);
 
 }  // namespace coppice::load

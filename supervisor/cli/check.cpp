@@ -3,11 +3,11 @@
 #include <array>
 
 #include "policy/describe.h"
+#include "policy/text.h"
 #include "supervisor/cli/client/output.h"
 #include "supervisor/cli/command.h"
 #include "supervisor/cli/host_gaps.h"
 #include "supervisor/cli/policy_path.h"
-#include "supervisor/cli/view/cells.h"
 #include "supervisor/daemon/policy_files.h"
 #include "supervisor/os/files.h"
 
@@ -63,7 +63,7 @@ std::string recycling_of(const PoolSpec& pool) {
 std::string limits_of(const PoolSpec& pool) {
   const std::string size = pool.profile
                                ? fmt::format("a master ({})", printable(pool.profile->name))
-                               : view::counted(pool.workers, "worker", "workers");
+                               : counted(pool.workers, "worker", "workers");
   return fmt::format("\n{}: {}{}\n", pool.name, size, pool.enforce ? "" : ", nothing enforced") +
          LimitLine{"each worker"}
              .with("recycle at", pool.memory.recycle_at, format_bytes)
@@ -84,16 +84,14 @@ std::string limits_of(const PoolSpec& pool) {
 }
 
 Result<int> run_check(const Arguments& arguments) {
-  const std::string file =
-      arguments.last("FILE").value_or(arguments.last("config").value_or(default_policy_file));
-  const std::string path = TRY(absolute_path(file));
+  const std::string path = TRY(absolute_path(policy_file_given(arguments)));
   Policy policy = TRY(load_for_check(path));
   std::ranges::move(host_gaps(policy), std::back_inserter(policy.warnings));
   for (const std::string& warning : policy.warnings) remark("warning: " + warning);
   if (arguments.has("json")) return print_text(policy_json(policy) + "\n");
 
   std::string report = fmt::format("{} is valid: {}.\n", printable(path),
-                                   view::counted(std::ssize(policy.pools), "pool", "pools"));
+                                   counted(std::ssize(policy.pools), "pool", "pools"));
   for (const auto& pool : policy.pools) report += limits_of(*pool);
   return print_text(report);
 }
@@ -107,9 +105,8 @@ Command check_command() {
               "A main file is checked with the conf.d/ beside it. Any other file is checked as a\n"
               "lone fragment, and what only other files can settle is then a warning.\n"
               "A user, folder or program that is not there yet is always a warning.",
-          .operands = {{"FILE", "The policy; /etc/coppice/coppice.toml unless given", false}},
-          .options = {{"config", 'c', "FILE", "The same as the operand"},
-                      {"json", 0, "", "Print the policy with every value resolved"}},
+          .operands = {policy_operand},
+          .options = {policy_option, {"json", 0, "", "Print the policy with every value resolved"}},
           .run = run_check};
 }
 

@@ -25,7 +25,7 @@ Result<std::pair<int, int>> parse_rewrite(std::string_view text) {
 }  // namespace
 
 std::vector<std::string_view> words_implied_by(std::string_view program) {
-  const std::string_view name = program.substr(program.rfind('/') + 1);
+  const std::string_view name = file_name_of(program);
   if (name == "dumb-init" && os::variable("DUMB_INIT_SETSID") != "0") return {"wrap", "--group"};
   if (name == "dumb-init" || name == "tini" || name == "tini-static") return {"wrap"};
   return {};

@@ -9,6 +9,11 @@
 
 namespace coppice::cli {
 
+std::string policy_file_given(const Arguments& arguments) {
+  return arguments.last(policy_operand.name)
+      .value_or(arguments.last(policy_option.name).value_or(default_policy_file));
+}
+
 Result<std::string> absolute_path(const std::string& path) {
   std::array<char, PATH_MAX> folder{};
   if (!path.starts_with('/') && ::getcwd(folder.data(), folder.size()) == nullptr) {

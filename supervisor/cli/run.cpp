@@ -11,7 +11,8 @@ namespace coppice::cli {
 namespace {
 
 Result<int> run_supervisor(const Arguments& arguments) {
-  std::string path = TRY(absolute_path(arguments.last("config").value_or(default_policy_file)));
+  // This cannot fail, as it runs again at an upgrade, when the folder may be gone.
+  std::string path = resolve_path(policy_file_given(arguments), os::current_folder());
   return daemon::supervise({.path = std::move(path), .complain = complain});
 }
 
@@ -35,7 +36,8 @@ TERM and INT stop everything gracefully, and HUP reloads. Workers that an earlie
 supervisor of the same files left running are adopted.
 
   coppice run -c ./coppice.toml)",
-          .options = {{"config", 'c', "FILE", "The policy; default /etc/coppice/coppice.toml"}},
+          .operands = {policy_operand},
+          .options = {policy_option},
           .run = run_supervisor};
 }
 

@@ -4,6 +4,7 @@
 
 #include "policy/overloaded.h"
 #include "supervisor/core/arbiter.h"
+#include "supervisor/core/endings.h"
 #include "supervisor/core/forks.h"
 #include "supervisor/core/judge.h"
 #include "supervisor/core/lifecycle.h"

@@ -1,5 +1,6 @@
 #include "supervisor/core/judge.h"
 
+#include "supervisor/core/endings.h"
 #include "supervisor/core/lifecycle.h"
 
 namespace coppice::core {

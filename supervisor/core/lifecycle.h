@@ -12,8 +12,9 @@ void enter(const Turn& turn, Worker& worker, Phase phase, Instant deadline);
 void retire(const Turn& turn, Worker& worker);
 // The same, but at an idle moment where its master's profile calls for one.
 void retire_gently(const Turn& turn, Worker& worker);
-// The kernel has killed it for memory, or Coppice is to.
-void out_of_memory(const Turn& turn, Worker& worker, std::optional<Bytes> peak);
+// Signals it as this phase calls for.
+void drain(const Turn& turn, Worker& worker, Phase phase, Instant deadline);
+void kill_tree(const Turn& turn, Worker& worker);
 
 void on_deadline(const Turn& turn, Worker& worker);
 void resume(const Turn& turn, Worker& worker, bool seen_running);
@@ -26,9 +27,5 @@ void handle(const Turn& turn, Worker& worker, const AskedForTime& event);
 void handle(const Turn& turn, Worker& worker, const SetStatus& event);
 void handle(const Turn& turn, Worker& worker, const Succeeded& event);
 void handle(const Turn& turn, Worker& worker, const Signalled& event);
-void handle(const Turn& turn, Worker& worker, const OomKilled& event);
-void handle(const Turn& turn, Worker& worker, const Exited& event);
-void handle(const Turn& turn, Worker& worker, const Emptied& event);
-void handle(const Turn& turn, Worker& worker, const Disowned& event);
 
 }  // namespace coppice::core

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/text.h"
 #include "supervisor/core/queries.h"
 
 namespace coppice::core {
@@ -105,10 +106,8 @@ std::string success_message(const State& state, const Pending& pending) {
     case Verb::stop: return name + " is stopped";
     case Verb::restart: return name + " has restarted";
     case Verb::recycle: return name + " has been recycled";
-    case Verb::scale: {
-      const int size = state.pools.at(name).size;
-      return fmt::format("{} has {} worker{}", name, size, size == 1 ? "" : "s");
-    }
+    case Verb::scale:
+      return name + " has " + counted(state.pools.at(name).size, "worker", "workers");
     case Verb::start:
     case Verb::wait:
     case Verb::reload: break;

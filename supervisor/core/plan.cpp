@@ -4,12 +4,13 @@
 #include <set>
 
 #include "policy/load.h"
+#include "policy/text.h"
 #include "supervisor/core/queries.h"
 
 namespace coppice::core {
 namespace {
 
-std::string workers(int count) { return fmt::format("{} worker{}", count, count == 1 ? "" : "s"); }
+std::string workers(int count) { return counted(count, "worker", "workers"); }
 
 std::string count_workers(const PoolSpec& spec, int count) {
   return spec.profile ? "master" : workers(count);

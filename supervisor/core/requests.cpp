@@ -145,18 +145,21 @@ void handle(const Turn& turn, const RequestAbandoned& event) {
 void fail_requests(const Turn& turn, Pool& pool, const Slot& slot, const std::string& why) {
   // While a failing slot counts as being recycled, no other may be.
   if (slot.recycling) withdraw_orders(turn, pool);
-  const std::string aftermath = fmt::format(
-      ", so {0} keeps to its earlier settings; see `coppice logs {0}`, and reload again",
-      pool.name);
   std::erase_if(turn.state.pending, [&](const Pending& pending) {
     if (pending.verb == Verb::wait || pending.verb == Verb::stop) return false;
     const bool depends = std::ranges::any_of(pending.targets, [&](const Target& target) {
       const bool queued_behind = pending.verb == Verb::recycle && slot.recycling;
       return target.pool == pool.name && (covers(target, slot) || queued_behind);
     });
-    const bool halted = pending.verb == Verb::reload && pool.roll_halted;
-    if (depends) turn.emit(Reply{pending.id, fail("{}{}", why, halted ? aftermath : "")});
-    return depends;
+    if (!depends) return false;
+    Failure failure = fail("{}", why);
+    if (pending.verb == Verb::reload && pool.roll_halted) {
+      failure = fail(
+          "{0}, so {1} keeps to its earlier settings; see `coppice logs {1}`, and reload again",
+          why, pool.name);
+    }
+    turn.emit(Reply{pending.id, std::move(failure)});
+    return true;
   });
 }
 

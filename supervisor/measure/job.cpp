@@ -13,6 +13,7 @@
 #include "supervisor/os/files.h"
 #include "supervisor/os/proc.h"
 #include "supervisor/os/spawn.h"
+#include "supervisor/os/variables.h"
 
 namespace coppice::measure {
 namespace {
@@ -24,16 +25,6 @@ constexpr Duration time_to_die = 10s;
 
 // The kernel's limit lies above the ceiling, so that we can record the tree before it kills.
 Bytes backstop_for(Bytes ceiling) { return ceiling + std::max(ceiling / 10, 16 * mib); }
-
-Environment own_environment() {
-  Environment variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != text.npos) variables.emplace(text.substr(0, equals), text.substr(equals + 1));
-  }
-  return variables;
-}
 
 Duration duration_of(timeval time) { return time.tv_sec * 1s + time.tv_usec * 1us; }
 
@@ -150,7 +141,7 @@ Result<Outcome> run_in_group(const JobSpec& spec, os::Cgroups& cgroups, const Si
   const os::Entrance entrance = TRY(prepare_group(spec, cgroups));
   os::Child child =
       TRY(os::spawn({.command = spec.command,
-                     .env = own_environment(),
+                     .env = os::own_environment(),
                      .descriptors = streams.descriptors(),
                      .session = signals.under_nohup() ? Session::own : Session::shared,
                      .entrance = &entrance}));

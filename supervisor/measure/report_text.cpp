@@ -12,9 +12,7 @@ namespace {
 constexpr std::size_t summary_rows = 5;
 constexpr std::size_t summary_width = 70;
 
-std::string count_processes(int count) {
-  return fmt::format("{} {}", count, count == 1 ? "process" : "processes");
-}
+std::string count_processes(int count) { return counted(count, "process", "processes"); }
 
 // A command's last word often tells it from the rest, so a long one loses its middle.
 std::string abridged(std::string_view command) {

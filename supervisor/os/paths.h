@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "policy/text.h"
+
 namespace coppice::os {
 
 // "/a/b" gives "/a", "/a" gives "/", and "a" gives "".
@@ -13,8 +15,6 @@ inline std::string folder_part(std::string_view path) {
   return std::string{path.substr(0, slash == 0 ? 1 : slash)};
 }
 
-inline std::string name_part(std::string_view path) {
-  return std::string{path.substr(path.rfind('/') + 1)};
-}
+inline std::string name_part(std::string_view path) { return std::string{file_name_of(path)}; }
 
 }  // namespace coppice::os

@@ -208,7 +208,10 @@ Result<Fd> open_safely(int folder, const std::string& name, int flags, mode_t mo
 Result<std::string> read_trusted(const std::string& path) {
   if (::geteuid() != 0) return read_file(path);
   Walk walk{Walk::Links::follow};
-  const Node file = TRY(walk.to_file(AT_FDCWD, path, O_RDONLY, 0));
+  Result<Node> found = walk.to_file(AT_FDCWD, path, O_RDONLY, 0);
+  // Whichever folder on the way is missing, it is the file that was asked for.
+  if (!found && found.error().os_code == ENOENT) return failure_from(ENOENT, "cannot open " + path);
+  const Node file = TRY(std::move(found));
   if (walk.weak_point()) {
     return fail(Fault::denied, "{} decides what root runs, but {}", path, *walk.weak_point());
   }

@@ -25,7 +25,7 @@ std::optional<Duration> microseconds_in(std::string_view text) {
 // A long one is cut between characters, of which UTF-8 gives each up to four bytes.
 std::string status_in(std::string_view text) {
   std::size_t end = std::min(text.size(), longest_status);
-  while (end < text.size() && end + 3 > longest_status && (text[end] & 0xc0) == 0x80) --end;
+  while (end < text.size() && end + 3 > longest_status && !starts_character(text[end])) --end;
   return printable(text.substr(0, end));
 }
 

@@ -111,10 +111,11 @@ void harm_a_process(Simulation& sim) {
   if (processes.empty()) return;
   const int chosen = sim.dice.below(static_cast<int>(processes.size()));
   Process& victim = std::next(processes.begin(), chosen)->second;
-  switch (sim.dice.below(4)) {
+  switch (sim.dice.below(5)) {
     case 0: return sim.machine.kill_for_memory(victim);
     case 1: return sim.machine.tell(Unhealthy{victim.worker, "does not answer"});
     case 2: return sim.machine.tell(AskedForTime{victim.worker, 5s});
+    case 3: return sim.machine.tell(Recovered{victim.worker});
     default: return sim.machine.end(victim, {Exit::Kind::exited, sim.dice.below(2)});
   }
 }

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "policy/load.h"
-#include "policy/load/loader.h"
 #include "policy/text.h"
 #include "supervisor/cli/policy_path.h"
 #include "supervisor/os/files.h"
@@ -69,7 +68,7 @@ Result<std::string> socket_in_files(const std::string& given) {
 
   const std::string folder = resolve_path("conf.d", folder_of(path));
   for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>{})) {
-    if (!load::is_toml_name(name)) continue;
+    if (!is_toml_name(name)) continue;
     const std::string fragment = resolve_path(name, folder);
     socket = TRY(socket_in_policy(os::read_file(fragment).value_or(""), fragment, socket));
   }

@@ -1,8 +1,6 @@
 // The protocol's values, as a person reads them.
 #include "supervisor/cli/view/cells.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <cmath>
 #include <utility>
@@ -93,10 +91,6 @@ Line share_cell(std::optional<double> share) {
 std::string target_name(const Json& pool, const Json& slot) {
   const auto index = slot.integer();
   return index ? pool.text() + ':' + std::to_string(*index) : pool.text();
-}
-
-std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 }  // namespace coppice::cli::view

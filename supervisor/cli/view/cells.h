@@ -27,6 +27,5 @@ Line share_cell(std::optional<double> share);
 
 // "web:0", or "web" for what has no slot.
 std::string target_name(const Json& pool, const Json& slot);
-std::string counted(std::int64_t count, std::string_view one, std::string_view many);
 
 }  // namespace coppice::cli::view

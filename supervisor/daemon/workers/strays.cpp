@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "policy/text.h"
 #include "supervisor/daemon/workers/groups.h"
 
 namespace coppice::daemon {
@@ -50,9 +51,9 @@ void clear_strays(const Context& context, bool new_supervisor) {
     std::this_thread::sleep_for(10ms);
   }
   if (told.empty()) return;
-  context.inbox.warn("", fmt::format("stopped {} process{} that an earlier supervisor left, and "
+  context.inbox.warn("", fmt::format("stopped {} that an earlier supervisor left, and "
                                      "that its saved state does not account for",
-                                     told.size(), told.size() == 1 ? "" : "es"));
+                                     counted(std::ssize(told), "process", "processes")));
 }
 
 }  // namespace coppice::daemon
