@@ -26,6 +26,12 @@ def watch(peer):
             "pss_mib": pss_mib(peer.own_pids())}
 
 
+def footprint(peer):
+    peer.up()
+    time.sleep(5)
+    return {"pss_mib": pss_mib(peer.own_pids())}
+
+
 def start_and_stop(peer):
     began = now()
     peer.launch()
@@ -62,8 +68,11 @@ def time_status(peer):
 
 
 def status(peer):
+    """At least 21 calls, and as many more as fit in a second."""
     peer.up()
-    runs = [time_status(peer) for _ in range(21)]
+    runs, enough_at = [], now() + 1
+    while len(runs) < 21 or now() < enough_at:
+        runs.append(time_status(peer))
     assert not any(code for code, _ in runs), "status failed"
     return {"status_ms": median(ms for _, ms in runs)}
 

@@ -6,7 +6,7 @@ from typing import Callable
 import cases
 from peer import Work
 from peers import (S6, Coppice, CoppiceInit, DumbInit, Floor, Monit, Pm2, ReadyS6, Runit,
-                   Supervisord, Tini)
+                   StaticCoppice, Supervisord, Tini)
 
 
 @dataclass
@@ -34,6 +34,7 @@ SIZES = {"100": Work(100), "1000": Work(1000), "5000": Work(5000),
 JOBS = [
     Job("watch", cases.watch, Work(1000, watched=True, poll=1), [Coppice, Monit, Pm2],
         {"pss_mib": Target(0.75, "best"), "cpu_ms_per_s": Target(1 / 30, "monit")}),
+    Job("footprint", cases.footprint, Work(1000), [Supervisord, Runit, S6]),
     Job("leak", cases.leak, Work(2, "leak", watched=True), [Coppice], {"peak_mib": Target(210)}, 5),
     Job("leak-among-1000", cases.leak, Work(1001, "leak", watched=True), [Coppice],
         {"peak_mib": Target(210)}, 5),
@@ -41,10 +42,13 @@ JOBS = [
     Job("leak-1s-poll", cases.leak, Work(2, "leak", watched=True, poll=1), [Monit], runs=3),
     Job("start-stop", cases.start_and_stop, Work(1000), [Coppice, Supervisord, Runit, S6, Floor],
         {"start_s": Target(0.4, "best"), "stop_s": Target(1, "best")}, 3),
-    Job("respawn", cases.respawn, Work(10), [Coppice, Runit, ReadyS6, Pm2, Floor],
+    Job("start-stop-slow", cases.start_and_stop, Work(1000), [Pm2]),
+    Job("respawn", cases.respawn, Work(10),
+        [Coppice, Supervisord, Monit, Runit, ReadyS6, Pm2, Floor],
         {"respawn_ms": Target(0.75, "best")}),
-    Job("status", cases.status, Work(100), [Coppice, Supervisord, Runit, S6, Pm2],
-        {"status_ms": Target(0.75, "best")}),
+    Job("status", cases.status, Work(100), [Coppice, StaticCoppice, Runit],
+        {"status_ms": Target(0.75, "best")}, 5),
+    Job("status-slow", cases.status, Work(100), [Supervisord, Monit, S6, Pm2]),
     Job("log", cases.log, Work(1, "log", 640), LOGGERS, {"log_cpu_s": Target(1, "supervisord")}, 3),
     Job("init", cases.init, Work(), [CoppiceInit, Tini, DumbInit],
         {"added_ms": Target(2, "tini"), "pss_mib": Target(1.5)}),
@@ -54,7 +58,7 @@ JOBS = [
         {"slowest_status_ms": Target(50)}, 3),
     Job("faults-escape", cases.escape, Work(1, "escape"), [*LOGGERS, Monit]),
     Job("faults-kill", cases.relaunch, Work(3), [*LOGGERS, Monit]),
-    *(Job(f"scale-start-stop-{name}", cases.start_and_stop, work, [Coppice], runs=3)
+    *(Job(f"scale-start-stop-{name}", cases.start_and_stop, work, [Coppice, Floor], runs=3)
       for name, work in SIZES.items()),
     *(Job(f"scale-watch-{name}", cases.watch, work, [Coppice])
       for name, work in SIZES.items() if name != "1000"),

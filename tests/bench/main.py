@@ -23,7 +23,7 @@ def spread(values):
 def verdict(target, by_peer):
     """Ratios are of medians. An outright bound must hold in the worst run."""
     rivals = {name: median(values) for name, values in by_peer.items()
-              if name not in ("coppice", "floor")}
+              if not name.startswith(("coppice", "floor"))}
     rival = min(rivals, key=rivals.get, default="") if target.rival == "best" else target.rival
     if "coppice" not in by_peer or (target.rival and rival not in rivals):
         return "not compared"

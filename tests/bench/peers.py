@@ -62,6 +62,13 @@ memory.recycle_at = "{LIMIT_MIB}M"
             self.process.wait(60)
 
 
+class StaticCoppice(Coppice):
+    """The build for containers, which has the C library built in."""
+
+    name = "coppice (static)"
+    program = BUILD / "coppice-static"
+
+
 class Supervisord(Peer):
     name = "supervisord"
 

@@ -126,3 +126,9 @@ def test_the_default_policy_is_valid_and_has_no_pools(coppice):
     path = coppice.put("coppice.toml", (SOURCE / "etc/coppice.toml").read_text())
     resolved = coppice.json("check", path)
     assert (resolved["pools"], resolved["warnings"]) == ({}, [])
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+def test_a_missing_policy_is_named_in_full(coppice, command):
+    path = coppice.folder / "no/such/app.toml"
+    assert f"cannot open {path}:" in coppice.cli(command, path, expect=2).stderr

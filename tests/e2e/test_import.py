@@ -112,7 +112,9 @@ def test_a_systemd_service_keeps_its_meaning(coppice):
         TasksMax=15%
         CapabilityBoundingSet=
         PrivateTmp=yes
-        """, **{"web@blue.service.d/override.conf": """\
+        """, **{"web@.service.d/all.conf": "[Service]\nEnvironment=SHARED=yes\n",
+                "web@.service.d/override.conf": "[Service]\nEnvironment=HIDDEN=yes\n",
+                "web@blue.service.d/override.conf": """\
         [Service]
         ExecStart=
         ExecStart=/usr/bin/serve "two words" \\
@@ -121,7 +123,7 @@ def test_a_systemd_service_keeps_its_meaning(coppice):
         """})
     web = pools["web-blue"]
     assert web["command"] == ["/usr/bin/serve", "two words", "--tab=\t", "$5"]
-    assert web["env"] == {"GREETING": "a b", "COLOUR": "blue"}
+    assert web["env"] == {"GREETING": "a b", "COLOUR": "blue", "SHARED": "yes"}
     assert (web["user"], web["directory"], web["start"]["ready"]) == ("nobody", "/", "notify")
     assert (web["restart"], web["success_codes"]) == ("on-failure", [0, 143])
     assert web["stop"] == {"signal": "INT", "scope": "tree", "timeout": 90}

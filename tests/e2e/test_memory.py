@@ -31,6 +31,7 @@ def test_the_whole_tree_counts_with_shared_memory_and_each_page_once(coppice):
     assert event["memory_bytes"] > 26 * MIB and "above its limit of 26 MiB" in event["message"]
     coppice.ready("tree", without=[pid])
     assert coppice.ready("forks") == forks
+    assert coppice.events("kill") == [], "each of its children was asked to stop"
 
 
 @pytest.mark.contract

@@ -47,7 +47,7 @@ def test_the_alerts_fire_when_they_should():
 
 def test_the_manual_alerts_and_dashboard_name_only_real_metrics():
     source = (SOURCE / "supervisor/wire/metrics.cpp").read_text()
-    real = {"coppice_" + name for name in re.findall(r'(?:Metric\{|\.name = )"(\w+)"', source)}
+    real = {"coppice_" + name for name in re.findall(r'\(\{"(\w+)", "', source)}
     manual = (SOURCE / "docs/monitoring.md").read_text()
     alerts = (SOURCE / "etc/prometheus/alerts.yml").read_text()
     assert metric_names(manual) == real

@@ -32,8 +32,12 @@ Sampler::Sampler(const Context& context)
     : context_{context}, timer_{context.loop, [this] { tick(); }} {}
 
 void Sampler::add(const Worker& worker) {
-  // A new one has had no time to grow. Its cgroup has only been made.
-  const Instant first = os::now() + (worker.phase == core::Phase::starting ? 200ms : 0ms);
+  // A new one has had no time to grow. Many are read together, as each tick walks every gauge.
+  const Instant now = os::now();
+  if (newcomers_due_ < now + 200ms) {
+    newcomers_due_ = now + 200ms + 20us * std::ssize(context_.state.workers);
+  }
+  const Instant first = worker.phase == core::Phase::starting ? newcomers_due_ : now;
   workers_[worker.id] = {.routine = first, .odometer = odometer_};
   timer_.hasten(first);
 }

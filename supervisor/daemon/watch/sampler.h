@@ -63,6 +63,7 @@ class Sampler {
   Bytes tree_charged_ = 0;
   Instant tree_read_at_;
   Instant host_read_at_;
+  Instant newcomers_due_;
   Timer timer_;
 };
 

@@ -49,7 +49,10 @@ std::vector<ProcessStat> Census::confirm(Tag tag) {
   const Worker& worker = workers_.at(tag);
   const bool was_absent = worker.reaper_is_parent && worker.listed_in != roll_calls_;
   std::vector<ProcessStat> found = glance(tag);
-  if (!found.empty() || (was_absent && !orphans_.contains(tag))) return found;
+  // Until a roll call has missed a leader that has ended, the children that it left are unknown.
+  const bool is_complete =
+      found.empty() ? was_absent && !orphans_.contains(tag) : was_absent || !worker.leader_ended;
+  if (is_complete) return found;
   if (worker.leader.pid != 0 && out_of_descriptors()) return {ProcessStat{.id = worker.leader}};
 
   // Those that have ended may have left new orphans, and so may these.
