@@ -19,10 +19,13 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_compile_options(-fstack-protector-strong -fstack-clash-protection
                     -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
-# Packed relocations leave a command fewer pages to read as it starts. They need glibc 2.36.
-include(CheckLinkerFlag)
-check_linker_flag(CXX LINKER:-z,pack-relative-relocs,--fatal-warnings COPPICE_PACKS_RELOCATIONS)
-if(COPPICE_PACKS_RELOCATIONS)
+# Packed relocations leave a command fewer pages to read as it starts.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs,--fatal-warnings)
+check_cxx_source_compiles("#include <features.h>
+                           int main() { static_assert(__GLIBC_PREREQ(2, 36)); }" COPPICE_HAS_RELR)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(COPPICE_HAS_RELR)
   add_link_options(LINKER:-z,pack-relative-relocs)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
 #include "supervisor/os/spawn/parcel.h"
 #include "supervisor/os/variables.h"
@@ -21,17 +22,28 @@ Result<Spawner> Spawner::start() {
   spawner.socket_ = Fd{ends[0]};
   const Fd their_end{ends[1]};
   // The very binary that we are, even if a later one has been installed in its place.
-  Child child = TRY(os::spawn({.command = {"/proc/self/exe", std::string{spawner_command}},
-                               .env = own_environment(),
-                               .descriptors = {{STDIN_FILENO, their_end.get()}},
-                               .sibling = true}));
+  Child child = TRY(
+      os::spawn({.command = {"/proc/self/exe", std::string{spawner_command}},
+                 .env = own_environment(),
+                 .descriptors = {{STDIN_FILENO, their_end.get()}, {STDERR_FILENO, STDERR_FILENO}},
+                 .sibling = true}));
   child.launch.open_gate();
   spawner.process_ = std::move(child.process);
+  spawner.awake_by_ = now() + 5s;
   return spawner;
 }
 
+// One that has died or is overdue counts too, so that spawn() finds that out.
+bool Spawner::is_awake() {
+  if (now() >= awake_by_) return true;
+  char greeting = 0;
+  if (::recv(socket_.get(), &greeting, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN) return false;
+  awake_by_ = {};
+  return true;
+}
+
 Result<Child> Spawner::spawn(const SpawnPlan& plan) {
-  constexpr int patience_ms = 1000;
+  constexpr int patience_ms = 250;
   Gate gate = TRY(Gate::make());
   int pid = 0;
   pollfd answer{socket_.get(), POLLIN};
@@ -39,12 +51,14 @@ Result<Child> Spawner::spawn(const SpawnPlan& plan) {
       ::recv(socket_.get(), &pid, sizeof pid, 0) == sizeof pid) {
     return std::move(gate).admit(pid);
   }
-  process_.signal(SIGKILL);
   return fail("the spawner has started no process");
 }
 
+void Spawner::kill() const { process_.signal(SIGKILL); }
+
 void serve_as_spawner() {
   ::prctl(PR_SET_NAME, "coppice");  // and not "exe"
+  ::send(STDIN_FILENO, "", 1, MSG_NOSIGNAL);
   while (true) {
     Parcel parcel;
     const Result<int> pid = receive_parcel(STDIN_FILENO, parcel).and_then([&] {

@@ -6,20 +6,25 @@
 
 namespace coppice::os {
 
-// The command by which this program serves as one. It ends when its Spawner is destroyed.
+// The command by which this program serves as one.
 inline constexpr std::string_view spawner_command = "spawner";
 
+// The process ends by itself once its socket is closed, as after a daemon's crash.
 class Spawner {
  public:
   static Result<Spawner> start();
 
+  // False while its program is loading. It does not wait.
+  bool is_awake();
   // As os::spawn(), for a sibling with a session of its own. After a failure, no child of this
   // call will ever run its command, and the spawner is of no more use.
   Result<Child> spawn(const SpawnPlan& plan);
+  void kill() const;
 
  private:
   Process process_;
   Fd socket_;
+  Instant awake_by_;
 };
 
 // The other end, on standard input.

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from harness import WORKER, free_address, pool, until
+from harness import WORKER, free_address, pool, sh, until
 
-FORGERY = '\x1b[2J\x9b1m\u202e"} 1\r\n<0>2026-01-01 forged {"event": "forged"}'
+FORGERY = '\x1b[2J\x9b1m\x7f\u202e"} 1\r\n<0>2026-01-01 forged {"event": "forged"}'
 OBEYED = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]"
 
 ANSWERS_BADLY = """
@@ -73,3 +73,10 @@ def test_a_name_that_could_mean_something_else_is_refused(coppice, name):
     coppice.write(**{json.dumps(name): pool()})
     refusal = coppice.cli("check", coppice.policy, expect=2).stderr
     assert "cannot name a pool" in refusal and refusal.count("\n") == 1
+
+
+def test_what_a_worker_prints_reaches_json_whole_and_escaped(coppice):
+    line = FORGERY.replace("\r\n", "")
+    coppice.run(web=pool(sh('printf "%s\\n" "$1"; exec sleep 600', line)))
+    shown = until(lambda: coppice.cli("logs", "web", "--json").stdout)
+    assert not re.search(OBEYED, shown) and json.loads(shown)["text"] == line

@@ -82,11 +82,15 @@ std::string Json::raw_text() const { return std::string{node_ ? string_in(*node_
 
 std::string Json::line() const {
   if (!node_) return "null\n";
-  // Terminals obey some characters beyond ASCII too.
+  // Terminals obey some characters beyond ASCII too, and DEL, which the library leaves as it is.
   rapidjson::StringBuffer text;
   rapidjson::Writer<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>> writer{text};
   node_->Accept(writer);
-  return std::string{text.GetString()} + '\n';
+  std::string line;
+  for (const std::string_view part : split(text.GetString(), '\x7f')) {
+    line.append(line.empty() ? "" : "\\u007F").append(part);
+  }
+  return line + '\n';
 }
 
 }  // namespace coppice::cli

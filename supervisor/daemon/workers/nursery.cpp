@@ -7,6 +7,8 @@ namespace {
 constexpr std::size_t large_daemon = 64;
 constexpr int long_burst = 8;
 constexpr Duration burst_gap = 1s;
+// A spawner that does not answer holds up the loop, which must not happen again and again.
+constexpr Duration distrust = 5s;
 
 }  // namespace
 
@@ -17,18 +19,20 @@ Result<os::Child> Nursery::spawn(const os::SpawnPlan& plan) {
   // A wrapped command inherits our terminal and signal settings, which a spawner has not.
   if (context_.state.workers.size() < large_daemon || plan.as_from_shell) return os::spawn(plan);
   lull_.set_in(burst_gap);
-  if (!spawner_ && ++burst_ > long_burst) {
+  if (!spawner_ && os::now() >= trusted_from_ && ++burst_ > long_burst) {
     burst_ = 0;
     if (Result<os::Spawner> started = os::Spawner::start()) spawner_ = std::move(*started);
   }
-  if (spawner_) {
+  if (spawner_ && spawner_->is_awake()) {
     if (Result<os::Child> child = spawner_->spawn(plan)) return child;
-    spawner_.reset();
+    close();
+    trusted_from_ = os::now() + distrust;
   }
   return os::spawn(plan);  // if the plan is at fault, this says how
 }
 
 void Nursery::close() {
+  if (spawner_) spawner_->kill();
   spawner_.reset();
   burst_ = 0;
 }

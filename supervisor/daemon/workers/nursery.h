@@ -18,6 +18,7 @@ class Nursery {
   const Context& context_;
   std::optional<os::Spawner> spawner_;
   int burst_ = 0;  // forks since the last lull
+  Instant trusted_from_;
   Timer lull_;
 };
 

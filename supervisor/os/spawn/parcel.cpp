@@ -60,8 +60,9 @@ struct Packer {
     } else if constexpr (requires { *value; }) {
       put(static_cast<bool>(value));
       if (value) put(*value);
-    } else if constexpr (requires { value.second; }) {
-      (*this)(value.first, value.second);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      put(value.size());
+      for (const auto& [key, item] : value) (*this)(key, item);
     } else if constexpr (std::ranges::range<T>) {
       put(value.size());
       for (const auto& item : value) put(item);

@@ -32,7 +32,7 @@ def pool(command="ready", **keys):
 def toml_value(value):
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {toml_value(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False, default=os.fspath)
+    return json.dumps(value, ensure_ascii=False, default=os.fspath).replace("\x7f", r"\u007f")
 
 
 def toml_table(name, keys):
