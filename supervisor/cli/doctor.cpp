@@ -13,7 +13,7 @@
 namespace coppice::cli {
 namespace {
 
-struct Finding {
+struct Ability {
   std::string_view key;
   std::string_view title;
   bool available = false;
@@ -23,12 +23,12 @@ struct Finding {
 struct Diagnosis {
   std::string kernel;
   std::string cgroups;
-  std::vector<Finding> findings;
+  std::vector<Ability> abilities;
   std::vector<std::string> remedies;  // "cause; change"
 
   void note(std::string_view key, std::string_view title, bool available, std::string with,
             std::string without) {
-    findings.push_back({key, title, available, std::move(available ? with : without)});
+    abilities.push_back({key, title, available, std::move(available ? with : without)});
   }
 
   bool passes(const Result<>& trial) {
@@ -126,9 +126,9 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
   nlohmann::json document{{"kernel", diagnosis.kernel},
                           {"cgroups", diagnosis.cgroups},
                           {"remedies", diagnosis.remedies}};
-  for (const Finding& finding : diagnosis.findings) {
-    document["abilities"][std::string{finding.key}] = {{"available", finding.available},
-                                                       {"message", finding.meaning}};
+  for (const Ability& ability : diagnosis.abilities) {
+    document["abilities"][std::string{ability.key}] = {{"available", ability.available},
+                                                       {"message", ability.meaning}};
   }
   return document.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + '\n';
 }
@@ -139,10 +139,10 @@ view::Lines diagnosis_page(const Diagnosis& diagnosis, int columns) {
   const std::string heading =
       fmt::format("Linux {}, cgroups {}", diagnosis.kernel, diagnosis.cgroups);
   view::Lines page{Line{heading, Ink::bold}, {}};
-  for (const Finding& finding : diagnosis.findings) {
-    const Line verdict = finding.available ? Line{"yes  ", Ink::good} : Line{"no   ", Ink::warning};
-    const Line label = Line{fmt::format("{:16}", finding.title)} + verdict;
-    view::append(page, view::hanging(label, finding.meaning, columns));
+  for (const Ability& ability : diagnosis.abilities) {
+    const Line verdict = ability.available ? Line{"yes  ", Ink::good} : Line{"no   ", Ink::warning};
+    const Line label = Line{fmt::format("{:16}", ability.title)} + verdict;
+    view::append(page, view::hanging(label, ability.meaning, columns));
   }
   if (!diagnosis.remedies.empty()) view::append(page, {{}, Line{"To get the rest", Ink::bold}});
   for (const std::string& remedy : diagnosis.remedies) {
