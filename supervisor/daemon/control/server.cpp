@@ -1,5 +1,6 @@
 #include "supervisor/daemon/control/server.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include <span>
 #include <sstream>
 
 #include "supervisor/os/files.h"
