@@ -47,7 +47,7 @@ def run(job, peers):
     for figure, by_peer in figures.items():
         print(f"\n{job.name}: {figure}")
         for name, values in by_peer.items():
-            print(f"  {name:16}{spread(values)}")
+            print(f"  {name:18}{spread(values)}")
         if figure in job.targets:
             print(f"  => {verdict(job.targets[figure], by_peer)}")
     sys.stdout.flush()
