@@ -1,6 +1,7 @@
 """The measurements. Each takes a supervisor that is not yet running, and returns named figures."""
 
 import json
+import mmap
 import os
 import select
 import shlex
@@ -105,8 +106,15 @@ def logged(peer):
     return 0
 
 
+def warm_memory():
+    """A virtual machine's first use of a page costs its host's fault, and counts as CPU time."""
+    with mmap.mmap(-1, 5 * LOG_BYTES, mmap.MAP_PRIVATE | mmap.MAP_POPULATE):
+        pass
+
+
 def log(peer):
     peer.up()
+    warm_memory()
     before = cpu_seconds(peer.own_pids())
     os.kill(peer.workers()[0], signal.SIGUSR1)
     if not until(lambda: logged(peer) >= LOG_BYTES, 90):

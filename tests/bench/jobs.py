@@ -49,7 +49,6 @@ JOBS = [
     Job("status", cases.status, Work(100), [Coppice, StaticCoppice, Runit],
         {"status_ms": Target(0.75, "best")}, 5),
     Job("status-slow", cases.status, Work(100), [Supervisord, Monit, S6, Pm2]),
-    # Most of it is the kernel's filling of the page cache, which varies threefold between runs.
     Job("log", cases.log, Work(1, "log", 640), [Coppice, Supervisord],
         {"log_cpu_s": Target(1, "supervisord")}, 11),
     Job("log-slow", cases.log, Work(1, "log", 640), [Runit, S6, Pm2]),
