@@ -138,7 +138,7 @@ TEST_SUITE("cgroups" * doctest::skip(best_mode() == "none")) {
     };
     REQUIRE(eventually(
         [&] { return droppable_cache(must(read_file(tree + "/pool-a/1/memory.stat"))) > mib; }));
-    REQUIRE(cached("pool-a") > mib);
+    REQUIRE(eventually([&] { return cached("pool-a") > mib; }));  // a parent's figure can lag
     CHECK(eventually([&] { return groups->remove("pool-a/1").has_value(); }));
     CHECK(eventually([&] { return cached("pool-a") < mib; }));
   }
