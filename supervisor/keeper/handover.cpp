@@ -11,6 +11,7 @@
 #include "policy/text.h"
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/sockets.h"
 
 namespace coppice::keeper {
 namespace {
@@ -46,11 +47,9 @@ std::optional<Link> take_over() {
 }
 
 Result<Channel> make_channel(int type) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
-    return os::failure("cannot make a channel to the daemon");
-  }
-  return Channel{ends[0], ends[1]};
+  auto [keeper_end, daemon_end] =
+      TRY(os::socket_pair(type | SOCK_NONBLOCK, "cannot make a channel to the daemon"));
+  return Channel{keeper_end.release(), daemon_end.release()};
 }
 
 // Once the table is shared, each time that it grows costs an RCU grace period, some 10 ms.

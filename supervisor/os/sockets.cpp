@@ -170,6 +170,13 @@ Result<> set_socket_mode(const Address& address, mode_t mode) {
   return is_socket_path(address) ? set_socket_file(address.path, {mode}) : Result<>{};
 }
 
+Result<std::pair<Fd, Fd>> socket_pair(int type, std::string_view attempt) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return failure("{}", attempt);
+  return std::pair{Fd{ends[0]}, Fd{ends[1]}};
+}
+
 Result<Fd> start_connecting(const Address& address) {
   const Endpoint endpoint = TRY(endpoint_of(address));
   Fd socket = TRY(new_socket(endpoint, SOCK_STREAM | SOCK_NONBLOCK));

@@ -8,19 +8,16 @@
 
 #include "supervisor/os/clock.h"
 #include "supervisor/os/files.h"
+#include "supervisor/os/sockets.h"
 #include "supervisor/os/spawn/parcel.h"
 #include "supervisor/os/variables.h"
 
 namespace coppice::os {
 
 Result<Spawner> Spawner::start() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return failure("cannot start the spawner");
-  }
+  auto [our_end, their_end] = TRY(socket_pair(SOCK_SEQPACKET, "cannot start the spawner"));
   Spawner spawner;
-  spawner.socket_ = Fd{ends[0]};
-  const Fd their_end{ends[1]};
+  spawner.socket_ = std::move(our_end);
   // The very binary that we are, even if a later one has been installed in its place.
   Child child = TRY(
       os::spawn({.command = {"/proc/self/exe", std::string{spawner_command}},

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "supervisor/os/files.h"
+#include "supervisor/os/sockets.h"
 #include "supervisor/os/spawn/setup.h"
 
 namespace coppice::os {
@@ -33,11 +34,8 @@ long clone_child(Setup& setup) {
 }  // namespace
 
 Result<Gate> Gate::make() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return failure("cannot start a process");
-  }
-  return Gate{Fd{ends[0]}, Fd{ends[1]}};
+  auto [ours, theirs] = TRY(socket_pair(SOCK_STREAM, "cannot start a process"));
+  return Gate{std::move(ours), std::move(theirs)};
 }
 
 Child Gate::admit(int pid) && {
