@@ -110,6 +110,8 @@ struct StopSpec {
 struct MemorySpec {
   enum class OnOom { restart, hold };
   std::optional<Bytes> recycle_at;
+  // Of the pool's usual size. recycle_at is then the most that it may come to.
+  std::optional<double> recycle_multiple;
   Duration sustain = 0s;
   std::optional<Bytes> max;
   std::optional<Bytes> swap_max;
@@ -118,7 +120,9 @@ struct MemorySpec {
   bool pool_max_is_share = false;  // of the container's limit, or of RAM
   OnOom on_oom = OnOom::restart;
 
-  bool has_limit() const { return recycle_at || max || pool_recycle_at || pool_max; }
+  bool has_limit() const {
+    return recycle_at || recycle_multiple || max || pool_recycle_at || pool_max;
+  }
   bool operator==(const MemorySpec&) const = default;
 };
 
@@ -236,6 +240,7 @@ struct SupervisorSpec {
   std::string socket;
   std::string state_dir;
   Cgroups cgroups = Cgroups::automatic;
+  std::optional<Bytes> keep_free;
   std::optional<Address> metrics;
   LogFormat log_format = LogFormat::text;
   std::optional<std::string> control_group;  // may do all that the owner may
@@ -247,6 +252,7 @@ struct Policy {
   SupervisorSpec supervisor;
   std::vector<std::shared_ptr<const PoolSpec>> pools;  // each after those that it names in `after`
   std::vector<std::string> warnings;
+  Bytes host_memory = 0;  // that its shares are of
 };
 
 inline constexpr int max_pools = 4096;

@@ -105,6 +105,14 @@ Result<double> parse_percent(std::string_view text) {
   return share->amount / 100;
 }
 
+Result<double> parse_multiple(std::string_view text) {
+  const auto times = only_quantity(text);
+  if (!times || lower_case(times->unit) != "x")
+    return not_a_quantity(text, "a multiple", R"("3x")");
+  if (times->amount >= 1.1 && times->amount <= 1000) return times->amount;
+  return refuse_value(text, R"(is out of range; write from "1.1x" to "1000x")");
+}
+
 Result<Duration> parse_duration(std::string_view text) {
   double total = 0;
   std::string_view rest = trim(text);

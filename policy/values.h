@@ -17,6 +17,7 @@ namespace coppice {
 
 Result<Bytes> parse_size(std::string_view text);         // "512M", "1.5 GiB", "100B": all binary
 Result<double> parse_percent(std::string_view text);     // "80%" is 0.8
+Result<double> parse_multiple(std::string_view text);    // "3x"
 Result<Duration> parse_duration(std::string_view text);  // "500ms", "1h30m", "30"
 // "50%", "500m", or a number of cores, of which the host has `host_cores`.
 Result<Cores> parse_cores(std::string_view text, int host_cores);

@@ -9,5 +9,6 @@ doctest_order=(--order-by=rand "--rand-seed=$COPPICE_ORDER")
 
 pytest=("$PYTHON" -m pytest tests/e2e -q -p no:cacheprovider)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-pytest-timeout)
+guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils systemd dbus e2fsprogs)
 # Most tests wait more than they compute, so more of them run than there are jobs.
 tests_at_once=$((COPPICE_JOBS > 4 ? 8 : COPPICE_JOBS > 1 ? 4 : 2))

@@ -15,6 +15,8 @@ const RuleSet& catalog() {
       RULE(leak_trend),
       RULE(cpu_runaway),
       RULE(max_age),
+      RULE(open_files),
+      RULE(thread_count),
   }};
   return rules;
 }

@@ -53,13 +53,14 @@ void summarize_cpu(const PoolSpec& spec, Summary& summary) {
 
 Needs cpu_needs(const PoolSpec& spec) {
   const CpuSettings& cpu = cpu_settings(spec);
-  return cpu.has_threshold() ? Needs{.interval = cpu.sustain / 4} : Needs{};
+  return cpu.has_threshold() ? Needs{.interval = cpu.sustain / 4, .run_queue = true} : Needs{};
 }
 
 // A throttled process wanted to run, so its throttled time counts as the demand for a whole core.
 Cores demand_of(const Readings& readings) {
   const double throttled = readings.throttled.value_or(0);
-  return std::max(*readings.cpu, *readings.cpu * (1 - throttled) + throttled);
+  return std::max({*readings.cpu, *readings.cpu * (1 - throttled) + throttled,
+                   readings.counts.thread_demand.value_or(0)});
 }
 
 // `since` is when it rose above the lower threshold, and `due` when above recycle_above.
@@ -90,9 +91,12 @@ Verdict judge_cpu(const Subject& subject, const Verdict& previous, Instant now) 
 std::string describe_cpu(const Subject& subject, const Verdict& verdict, Instant now) {
   if (verdict.finding == Finding::off) return "has no cpu.warn_above or cpu.recycle_above";
   if (verdict.limit == 0) return "has no CPU reading yet";
+  const Cores used = subject.readings.cpu.value_or(0);
   const bool throttled = subject.readings.throttled.value_or(0) > 0;
-  const std::string use =
-      fmt::format("{} {} CPU", throttled ? "wants" : "uses", format_cores(verdict.measured));
+  const bool crowded = !throttled && verdict.measured > used + 0.1;
+  std::string use = fmt::format("{} {} CPU", throttled || crowded ? "wants" : "uses",
+                                format_cores(verdict.measured));
+  if (crowded) use += fmt::format(" (it gets {}, and waits for a core)", format_cores(used));
   if (verdict.finding == Finding::healthy) {
     return fmt::format("{}, within its threshold of {}", use, format_cores(verdict.limit));
   }

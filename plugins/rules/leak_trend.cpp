@@ -13,12 +13,15 @@ namespace {
 // A forecast beyond this means nothing, and could overflow the clock.
 constexpr Duration longest_forecast = 24h * 3650;
 
+// A policy that sets a shorter one asks for quick verdicts, and has each growth told at once.
+constexpr Duration default_window = 15min;
+
 enum class LeakAction { recycle, warn, off };
 
 struct LeakSettings {
   LeakAction action = LeakAction::warn;
   Duration warmup = 2min;
-  Duration window = 15min;
+  Duration window = default_window;
   Duration horizon = 30min;
 };
 
@@ -37,7 +40,7 @@ load::Keys<PoolSpec> leak_keys() {
   using namespace load;
   constexpr PoolCondition watching{
       [](const PoolSpec& pool, const Value&) {
-        return leak_settings(pool).action != LeakAction::off;
+        return leak_settings(pool).action != LeakAction::off || pool.memory.recycle_multiple;
       },
       Severity::warning, R"(this does nothing while leak.action is "off"; remove the key)"};
   return {
@@ -80,48 +83,106 @@ void summarize_leak(const PoolSpec& spec, Summary& summary) {
 // The history is kept even while the rule is off, for the charts.
 Needs leak_needs(const PoolSpec& spec) {
   const LeakSettings& leak = leak_settings(spec);
-  Needs needs{.histories = {{Measure::memory, leak.window}}};
+  Needs needs{.histories = {{Measure::memory, leak.window}}, .warmup = leak.warmup};
   if (leak.action != LeakAction::off) needs.interval = leak.window / 30;
   return needs;
 }
 
-std::optional<Bytes> own_limit(const Subject& subject) {
-  if (subject.role == Role::master) return subject.spec.master.recycle_at;
-  if (subject.role == Role::helper) return subject.spec.master.helper_recycle_at;
-  const MemorySpec& memory = subject.spec.memory;
-  return memory.recycle_at ? memory.recycle_at : memory.max;
+std::optional<Bytes> own_limit(const Subject& subject, Instant now) {
+  const std::optional<Bytes> soft = recycle_size(subject, now);
+  const bool is_worker = subject.role == Role::own || subject.role == Role::forked;
+  return soft || !is_worker ? soft : subject.spec.memory.max;
 }
 
-Trend trend_of(const Subject& subject, const Verdict& previous) {
+Trend trend_of(const Subject& subject, const Verdict& previous, Instant now) {
   const LeakSettings& leak = leak_settings(subject.spec);
+  const bool grew = previous.growth > 0;
   return find_trend(history_of(subject.histories, Measure::memory),
                     {.from = subject.ready + leak.warmup,
                      .window = leak.window,
-                     .was_leaking = previous.growth > 0});
+                     .was_leaking = grew,
+                     .held_since = grew && now < previous.holds_until ? previous.since : never});
+}
+
+// Where the pool's other workers levelled off, if this one has yet to pass that.
+std::optional<Plateau> plateau_ahead(const Subject& subject, const Trend& trend) {
+  if (!subject.experience || trend.shape != Trend::Shape::leaking) return std::nullopt;
+  const std::optional<Plateau> plateau = subject.experience->warm_up(subject.id);
+  return plateau && trend.last_floor <= plateau->floor * 21 / 20 ? plateau : std::nullopt;
+}
+
+Duration time_to_grow(double bytes, double growth) {
+  return from_seconds(std::clamp(bytes / growth, 0.0, to_seconds(longest_forecast)));
 }
 
 // `limit` is the size at which the worker first meets its own limit or fills the pool.
 Verdict forecast(const Subject& subject, const Trend& trend, Instant now) {
+  const double growth = trend.leak.growth;
   Verdict verdict{
-      .measured = static_cast<double>(trend.peak), .growth = trend.growth, .since = trend.since};
-  std::optional<double> limit = own_limit(subject);
+      .measured = static_cast<double>(trend.leak.peak), .growth = growth, .since = trend.since};
+  std::optional<double> limit = own_limit(subject, now);
   if (subject.pool_headroom) {
-    const double share = trend.growth / (trend.growth + std::max(subject.siblings_growth, 0.0));
+    const double share = growth / (growth + std::max(subject.siblings_growth, 0.0));
     const double full = verdict.measured + share * static_cast<double>(*subject.pool_headroom);
     limit = std::min(limit.value_or(full), full);
   }
   if (!limit) return verdict;
   verdict.limit = *limit;
-  const double seconds_left = (*limit - verdict.measured) / trend.growth;
-  verdict.due = now + from_seconds(std::clamp(seconds_left, 0.0, to_seconds(longest_forecast)));
+  verdict.due = now + time_to_grow(*limit - verdict.measured, growth);
   return verdict;
 }
 
+// Most growth ends by itself, so a forecast is trusted only about as far as the growth has lasted.
+bool is_sure(const Subject& subject, const Trend& trend, const Verdict& verdict, Instant now) {
+  const LeakSettings& leak = leak_settings(subject.spec);
+  if (leak.window < default_window) return true;
+  // Noise often rises five times running.
+  constexpr std::size_t least_spans = 10;
+  if (trend.leak.spans < least_spans) return false;
+  // A young worker's cache may be filling. If it is not, a graceful limit still ends it in time.
+  const bool is_young = now < subject.ready + leak.warmup + 3 * leak.window;
+  const bool leaked_before =
+      subject.experience && subject.experience->growth == Experience::Growth::proven;
+  const bool limit_kills =
+      verdict.due != never && !recycle_size(subject, now) && !subject.spec.memory.pool_recycle_at;
+  if (is_young && !leaked_before && !limit_kills) return false;
+
+  const Duration lasted = now - verdict.since;
+  const bool has_doubled = verdict.growth * to_seconds(lasted) >= verdict.measured / 2;
+  if (verdict.due == never) return has_doubled || lasted >= 24h;
+  return has_doubled || verdict.due <= now + std::max(leak.horizon, lasted * 3 / 4);
+}
+
+// A leak can hide, and a limit can be met early, by as long as it takes to outgrow the noise.
+void allow_for_noise(const Subject& subject, const Trend& trend, Verdict& verdict, Instant now) {
+  const Leak& leak = trend.leak;
+  const Duration noise = time_to_grow(static_cast<double>(leak.swing), leak.growth);
+  const Duration lasted = now - verdict.since;
+  verdict.margin = std::min(noise, lasted / 4) +
+                   time_to_grow(static_cast<double>(leak.worst_peak - leak.peak), leak.growth);
+  const Duration hold = std::min(noise, lasted / 2 - leak_settings(subject.spec).window);
+  if (!trend.is_paused) verdict.holds_until = std::max(verdict.holds_until, now + hold);
+}
+
 Verdict weigh_history(const Subject& subject, const Verdict& previous, Instant now) {
-  const Trend trend = trend_of(subject, previous);
-  if (trend.shape == Trend::Shape::unknown) return {};
-  if (trend.shape == Trend::Shape::leaking) return forecast(subject, trend, now);
-  return {.finding = Finding::healthy, .measured = static_cast<double>(trend.last_floor)};
+  const Trend trend = trend_of(subject, previous, now);
+  if (trend.shape == Trend::Shape::unknown) return {.quiet_until = previous.quiet_until};
+  if (trend.shape != Trend::Shape::leaking || plateau_ahead(subject, trend)) {
+    return {.finding = Finding::healthy,
+            .measured = static_cast<double>(trend.last_floor),
+            .quiet_until = previous.quiet_until};
+  }
+  Verdict verdict = forecast(subject, trend, now);
+  verdict.holds_until = previous.holds_until;
+  verdict.quiet_until = previous.quiet_until;
+  allow_for_noise(subject, trend, verdict, now);
+  if (previous.finding >= Finding::warn || now < previous.quiet_until ||
+      is_sure(subject, trend, verdict, now)) {
+    verdict.finding = Finding::warn;
+    // A pause that is shorter than the growth before it does not make a second leak.
+    verdict.quiet_until = std::max(verdict.quiet_until, now + (now - verdict.since));
+  }
+  return verdict;
 }
 
 Verdict judge_leak(const Subject& subject, const Verdict& previous, Instant now) {
@@ -131,9 +192,10 @@ Verdict judge_leak(const Subject& subject, const Verdict& previous, Instant now)
 
   const bool stale = subject.history_grew || previous.finding == Finding::off;
   Verdict verdict = stale ? weigh_history(subject, previous, now) : previous;
-  if (verdict.growth > 0) {
-    const bool acts = leak.action == LeakAction::recycle && verdict.due <= now + leak.horizon;
-    verdict.finding = acts ? Finding::recycle : Finding::warn;
+  if (verdict.finding >= Finding::warn) {
+    const bool is_near = verdict.due <= now + leak.horizon + verdict.margin;
+    verdict.finding =
+        leak.action == LeakAction::recycle && is_near ? Finding::recycle : Finding::warn;
     verdict.may_wait = leak.horizon / 10;
   }
   return verdict;
@@ -154,7 +216,7 @@ std::string describe_growth(const Subject& subject, const Verdict& verdict, Inst
     return fmt::format("{}, to {}, and has no memory limit", grown,
                        format_bytes(std::llround(verdict.measured)));
   }
-  const std::optional<Bytes> own = own_limit(subject);
+  const std::optional<Bytes> own = own_limit(subject, now);
   const std::string limit = own && static_cast<double>(*own) == verdict.limit
                                 ? "its limit of " + format_bytes(*own)
                                 : "its pool's limit";
@@ -190,8 +252,15 @@ std::string_view why_no_leak(Trend::Shape shape) {
 
 std::string describe_leak(const Subject& subject, const Verdict& verdict, Instant now) {
   if (verdict.finding == Finding::off) return "is not watched for leaks: leak.action is \"off\"";
-  if (verdict.growth > 0) return describe_growth(subject, verdict, now);
-  const Trend trend = trend_of(subject, verdict);
+  if (verdict.growth > 0) {
+    const bool sure = verdict.finding >= Finding::warn;
+    return describe_growth(subject, verdict, now) + (sure ? "" : "; it may yet level off");
+  }
+  const Trend trend = trend_of(subject, verdict, now);
+  if (const std::optional<Plateau> plateau = plateau_ahead(subject, trend)) {
+    return fmt::format("is warming up: it is at {}, and others of its pool levelled off at {}",
+                       format_bytes(trend.last_floor), format_bytes(plateau->floor));
+  }
   if (verdict.finding == Finding::undecided || trend.shape == Trend::Shape::unknown) {
     return describe_wait(subject, now);
   }
@@ -206,11 +275,11 @@ std::string describe_leak(const Subject& subject, const Verdict& verdict, Instan
 }
 
 std::optional<double> growth_figure(const Verdict& verdict, Instant /*now*/) {
-  return verdict.growth > 0 ? std::optional{verdict.growth} : std::nullopt;
+  return verdict.finding >= Finding::warn ? std::optional{verdict.growth} : std::nullopt;
 }
 
 std::optional<double> seconds_to_limit(const Verdict& verdict, Instant now) {
-  if (verdict.growth <= 0 || verdict.due == never) return std::nullopt;
+  if (verdict.finding < Finding::warn || verdict.due == never) return std::nullopt;
   return std::max(0.0, to_seconds(verdict.due - now));
 }
 

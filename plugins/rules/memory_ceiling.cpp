@@ -7,17 +7,18 @@
 namespace coppice::rules {
 namespace {
 
-// With the key that sets it.
-std::pair<std::optional<Bytes>, std::string_view> ceiling_of(const Subject& subject) {
-  const MasterSpec& master = subject.spec.master;
-  if (subject.role == Role::master) return {master.recycle_at, "master.recycle_at"};
-  if (subject.role == Role::helper) return {master.helper_recycle_at, "master.helper_recycle_at"};
-  return {subject.spec.memory.recycle_at, "memory.recycle_at"};
+bool has_multiple(const Subject& subject) {
+  return subject.experience != nullptr && subject.spec.memory.recycle_multiple;
+}
+
+std::string_view ceiling_key(Role role) {
+  if (role == Role::master) return "master.recycle_at";
+  return role == Role::helper ? "master.helper_recycle_at" : "memory.recycle_at";
 }
 
 Verdict judge_ceiling(const Subject& subject, const Verdict& previous, Instant now) {
-  const std::optional<Bytes> limit = ceiling_of(subject).first;
-  if (!limit) return {.finding = Finding::off};
+  const std::optional<Bytes> limit = recycle_size(subject, now);
+  if (!limit) return {.finding = has_multiple(subject) ? Finding::undecided : Finding::off};
   if (!subject.readings.memory) {
     return {.limit = static_cast<double>(*limit), .since = previous.since};
   }
@@ -33,13 +34,22 @@ Verdict judge_ceiling(const Subject& subject, const Verdict& previous, Instant n
 }
 
 std::string describe_ceiling(const Subject& subject, const Verdict& verdict, Instant now) {
-  if (verdict.finding == Finding::off) return fmt::format("has no {}", ceiling_of(subject).second);
+  if (verdict.finding == Finding::off) return fmt::format("has no {}", ceiling_key(subject.role));
+  const double times = subject.spec.memory.recycle_multiple.value_or(0);
+  if (verdict.limit == 0) {
+    return fmt::format("is held to {:g} times the pool's usual size once leak.warmup is over",
+                       times);
+  }
   if (!subject.readings.memory) return "could not be measured";
   const bool above = verdict.since != never;
   const std::string size = format_bytes(std::llround(verdict.measured));
   const std::string limit = format_bytes(std::llround(verdict.limit));
   std::string text = fmt::format("uses {}, {}{} its limit of {}", size,
                                  size == limit ? "just " : "", above ? "above" : "within", limit);
+  if (has_multiple(subject) && subject.spec.memory.recycle_at != std::llround(verdict.limit)) {
+    text += fmt::format(" ({:g}x the usual {})", times,
+                        format_bytes(subject.experience->usual_size().value_or(0)));
+  }
   const Duration sustain = subject.spec.memory.sustain;
   if (!above || sustain == 0s) return text;
   return fmt::format("{}, and has for {} (memory.sustain is {})", text,

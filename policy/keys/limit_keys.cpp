@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "policy/keys/pool_keys.h"
+#include "policy/values.h"
 
 namespace coppice::load {
 namespace {
@@ -18,6 +19,26 @@ Key<PoolSpec> noting_share(Key<PoolSpec> key) {
   key.read = [read = std::move(key.read)](const Value& value, Reading& reading, PoolSpec& pool) {
     read(value, reading, pool);
     pool.memory.pool_max_is_share = is_share(value);
+  };
+  return key;
+}
+
+void recycle_below_max(PoolSpec& pool) { pool.memory.recycle_at = share_of(pool.memory.max, 0.8); }
+
+Key<PoolSpec> or_multiple(Key<PoolSpec> key) {
+  key.schema = fmt::format(
+      R"({{"anyOf": [{}, {{"type": "string", "pattern": "^\\s*[0-9.]+\\s*[xX]\\s*$"}}]}})",
+      key.schema);
+  key.read = [read = std::move(key.read)](const Value& value, Reading& reading, PoolSpec& pool) {
+    if (!lower_case(trim(value.text)).ends_with('x')) return read(value, reading, pool);
+    const Result<double> times = parse_multiple(trim(value.text));
+    if (!times) return reading.refuse(value.at, times.error());
+    pool.memory.recycle_multiple = *times;
+    recycle_below_max(pool);
+  };
+  key.show = [show = std::move(key.show)](const PoolSpec& pool) {
+    const std::optional<double> times = pool.memory.recycle_multiple;
+    return times ? Value::of_text(fmt::format("{:g}x", *times)) : show(pool);
   };
   return key;
 }
@@ -43,17 +64,18 @@ Keys<PoolSpec> memory_keys() {
       "this is a share of memory.pool_max, which is not set; set it, or write a size", true};
   constexpr PoolCondition with_threshold{
       [](const PoolSpec& pool, const Value&) {
-        return pool.memory.recycle_at || pool.memory.pool_recycle_at || pool.master.recycle_at ||
+        return pool.memory.recycle_at || pool.memory.recycle_multiple ||
+               pool.memory.pool_recycle_at || pool.master.recycle_at ||
                pool.master.helper_recycle_at;
       },
       Severity::open, "there is no limit to stay above; set memory.recycle_at, or remove the key"};
   return {
       pool_key("memory.max", FIELD(memory.max), of_host, "The hard limit for each worker."),
-      pool_key("memory.recycle_at", FIELD(memory.recycle_at), of_max,
-               "Replace a worker gracefully above this size.")
+      or_multiple(
+          pool_key("memory.recycle_at", FIELD(memory.recycle_at), of_max,
+                   R"(Replace a worker gracefully above this size, or "3x" its usual one.)"))
           .only(share_has_max)
-          .otherwise(
-              [](PoolSpec& pool) { pool.memory.recycle_at = share_of(pool.memory.max, 0.8); }),
+          .otherwise(recycle_below_max),
       noting_share(pool_key("memory.pool_max", FIELD(memory.pool_max), of_host,
                             "The hard limit for the whole pool, master included.")),
       pool_key("memory.pool_recycle_at", FIELD(memory.pool_recycle_at), of_pool_max,

@@ -22,6 +22,10 @@ const Keys<SupervisorSpec>& supervisor_keys() {
       key("state_dir", FIELD(state_dir), file_path(), "Where the supervisor keeps its state."),
       key("cgroups", FIELD(cgroups), one_of<SupervisorSpec::Cgroups>({"auto", "required", "off"}),
           "Whether to use cgroups where they can be had, insist on them, or use /proc only."),
+      key("keep_free", FIELD(keep_free), or_off(size_or_share([](const Reading& reading) {
+            return std::optional{reading.loader.context.host.memory};
+          })),
+          "Recycle a worker that grows, to keep this much of the host's or container's memory."),
       key("metrics", FIELD(metrics), or_off(address()), "Where to serve Prometheus metrics."),
       key("log_format", FIELD(log_format), one_of<SupervisorSpec::LogFormat>({"text", "json"}),
           "The form of the supervisor's own log."),

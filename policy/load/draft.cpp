@@ -61,6 +61,8 @@ Result<Policy> resolve_policy(PolicyDraft draft, const std::string& profile_fold
   Policy policy;
   policy.supervisor.socket = loader.context.host.default_socket;
   policy.supervisor.state_dir = loader.context.host.default_state_dir;
+  policy.host_memory = loader.context.host.memory;
+  policy.supervisor.keep_free = policy.host_memory / 20;
   read_keys(supervisor_keys(), draft.supervisor, policy.supervisor, loader);
   check_values(draft.defaults, loader);
 

@@ -59,8 +59,23 @@ Result<Policy> load_settings(const Argv& command, const std::vector<std::string>
   Loader loader{context};
   PoolDraft pool{{.name = "main"}, origin_named("the command line", folder)};
   pool.spec.launch.command = command;
-  add_settings(pool, settings, loader);
-  return resolve_policy({.pools = {std::move(pool)}}, "", loader);
+  PolicyDraft draft;
+  std::vector<std::string> of_pool;
+  int rank = rank_of_own;
+  for (const std::string& setting : settings) {
+    // The other keys of [supervisor] have flags, or mean nothing without a state folder.
+    constexpr std::string_view keep_free = "supervisor.keep_free=";
+    if (!setting.starts_with(keep_free)) {
+      of_pool.push_back(setting);
+      continue;
+    }
+    const Origin at = origin_named("setting " + quote(setting), folder);
+    const Value& value = loader.keep(setting_value(setting.substr(keep_free.size()), at));
+    draft.supervisor["keep_free"].push_back({&value, ++rank});
+  }
+  add_settings(pool, of_pool, loader);
+  draft.pools.push_back(std::move(pool));
+  return resolve_policy(std::move(draft), "", loader);
 }
 
 }  // namespace coppice

@@ -26,6 +26,8 @@ Needs RuleSet::needs(const PoolSpec& spec) const {
   for (const Rule& rule : rules_) {
     const Needs own = rule.needs(spec);
     together.interval = std::min(together.interval, own.interval);
+    together.warmup = std::max(together.warmup, own.warmup);
+    together.run_queue = together.run_queue || own.run_queue;
     for (const auto& [measure, window] : own.histories) {
       Duration& finest = together.histories.try_emplace(measure, window).first->second;
       finest = std::min(finest, window);

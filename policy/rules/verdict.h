@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "policy/spec.h"
-#include "supervisor/evidence/history.h"
+#include "supervisor/evidence/experience.h"
 
 namespace coppice {
 
@@ -21,6 +21,8 @@ enum class Role {
 struct Needs {
   Duration interval = Duration::max();    // the longest time between two samples
   std::map<Measure, Duration> histories;  // each with the window that it keeps in full detail
+  Duration warmup{};       // how long a new worker's size says nothing of its usual one
+  bool run_queue = false;  // the time that its threads wait for a core
 };
 
 struct Subject {
@@ -35,7 +37,20 @@ struct Subject {
   // What is left under the pool's limit, and how fast the other workers are growing into it.
   std::optional<Bytes> pool_headroom;
   double siblings_growth;
+  const Experience* experience = nullptr;  // its pool's, for a worker
+  Duration warmup{};
+  int pool_threads = 0;
+  int pool_workers = 1;
+  int short_lives = 0;  // of those before it in its slot, how many in a row met a limit while young
 };
+
+// A worker that meets a limit sooner than this may have needed that much from the start.
+inline constexpr Duration short_life = 30s;
+
+// The size at which it is recycled. A multiple of the usual size applies only once it is warm.
+std::optional<Bytes> recycle_size(const PoolSpec& spec, Role role, const Experience* experience,
+                                  bool is_warm);
+std::optional<Bytes> recycle_size(const Subject& subject, Instant now);
 
 enum class Finding {
   off,        // the policy does not use this rule
@@ -61,6 +76,11 @@ struct Verdict {
   Instant since = never;  // when the condition began
   Instant due = never;    // when the limit was, or will be, reached. The soonest goes first.
   Duration may_wait{};    // how long its recycle may wait for the worker to be less busy
+  Instant quiet_until;    // if it is found again before then, that is no new event
+  // A rule's own notes for its next verdict.
+  double baseline = 0;
+  Duration margin{};
+  Instant holds_until;
 };
 
 }  // namespace coppice

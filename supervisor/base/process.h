@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace coppice {
 
@@ -23,6 +24,17 @@ struct Exit {
     return kind == Kind::killed ? 128 + code : code;
   }
   bool operator==(const Exit&) const = default;
+};
+
+// Of a worker's processes. What is missing is unknown, or has no limit.
+struct Counts {
+  // The limit on descriptors is for each process, so these are of the one that is nearest to it.
+  std::optional<int> files;
+  std::optional<int> files_limit;
+  std::optional<int> threads;  // of them all
+  std::optional<int> threads_limit;
+  // The share of a core that its busiest thread would use, if it never had to wait for one.
+  std::optional<double> thread_demand;
 };
 
 }  // namespace coppice

@@ -53,6 +53,7 @@ std::span<const CatalogEntry> command_catalog() {
 
       COMMAND(doctor, prepare),
       COMMAND(check, prepare),
+      COMMAND(suggest, prepare),
       COMMAND(replay, prepare),
       COMMAND(profiles, prepare),
       COMMAND(import, prepare),

@@ -4,6 +4,8 @@
 
 #include "supervisor/base/overloaded.h"
 #include "supervisor/core/arbiter/arbiter.h"
+#include "supervisor/core/arbiter/host_memory.h"
+#include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/samples.h"
 #include "supervisor/core/children/child.h"
 #include "supervisor/core/children/slots.h"
@@ -133,11 +135,6 @@ void Core::step(const Event& event, Instant now) {
   const Transaction tx{state_, rules_, effects_, now};
   std::visit(Overloaded{
                  [&](const WorkerEvent& about) { dispatch(tx, about); },
-                 [&](const HostSampled& host) {
-                   state_.spare_memory = host.spare_memory;
-                   state_.host_swap = host.swap;
-                   state_.spare_read_at = now;
-                 },
                  [&](const ShutdownAsked&) { begin_shutdown(tx); },
                  [&](const auto& other) { handle(tx, other); },
              },

@@ -66,6 +66,9 @@ void Daemon::take_over() {
   if (auto fresh = std::exchange(startup_.policy, std::nullopt)) {
     snapshot.daemon_record.policies[state_.policy + 1] = std::move(fresh->sources);
     core_.step(core::PolicyApplied{fresh->policy}, os::now());
+    for (auto& [pool, experience] : std::exchange(startup_.experience, {})) {
+      core_.step(core::Remembered{pool, std::move(experience)}, os::now());
+    }
   } else if (!link_.upgraded) {
     inbox_.warn("", "the daemon was started again, and carries on with the same workers");
   }
@@ -73,6 +76,7 @@ void Daemon::take_over() {
   resume_workers(new_supervisor);
   reloader_.resume();
   incidents_.resume();
+  if (!new_supervisor) experience_file_.write_soon();
   answer_upgrade(link_, inbox_, descriptors_);
 }
 
@@ -127,6 +131,7 @@ void Daemon::turn() {
     }
     core::Effects effects = core_.settle(now);
     store_.save();
+    if (state_.unsaved.experience) experience_file_.write_soon();
     core_.mark_saved();
     for (const Callback& next : std::exchange(inbox_.after_saving, {})) next();
     for (core::Report& report : std::exchange(inbox_.reports, {})) announce(std::move(report));
@@ -253,6 +258,7 @@ void Daemon::finish_if_done() {
   std::ignore = metrics_.listen(std::nullopt);
   state_folder_.stop_checking();
   store_.discard();
+  experience_file_.flush();
   journal_.flush();
   state_folder_.drain(os::now() + time_for_last_writes);
   socket_files_.drain(os::now() + time_for_last_writes);

@@ -14,6 +14,7 @@
 #include "supervisor/daemon/handover/port_notice.h"
 #include "supervisor/daemon/launch/heap_check.h"
 #include "supervisor/daemon/launch/launcher.h"
+#include "supervisor/daemon/launch/release_check.h"
 #include "supervisor/daemon/logger.h"
 #include "supervisor/daemon/looks/unasked.h"
 #include "supervisor/daemon/masters/helper_watch.h"
@@ -98,12 +99,14 @@ class Daemon {
                             [this] {
                               store_.rewrite_at_next_save();
                               journal_.write();
+                              experience_file_.write_soon();
                             }};
   SocketFiles socket_files_{loop_};
   SnapshotStore store_{
       {link_, state_, loop_, warnings_, descriptors_, daemon_record_, state_folder_},
       startup_.snapshot.generation};
   Journal journal_{loop_, inbox_, warnings_, state_folder_};
+  ExperienceFile experience_file_{state_, loop_, state_folder_};
   Logger logger_{state_, pump_, invocation_.wrap};
   ServiceManager service_manager_{link_, state_, loop_, is_wrap_};
 
@@ -139,6 +142,7 @@ class Daemon {
   AcceptWatch accept_watch_{state_, loop_, warnings_, descriptors_};
   FailedStarts failed_starts_{state_, loop_, inbox_, warnings_, pump_};
   HeapCheck heap_check_{state_, loop_, warnings_, cgroups_};
+  ReleaseCheck release_check_{loop_, inbox_};
   ForkTracker forks_{{state_, loop_, inbox_, warnings_, cgroups_, groups_, exits_, is_wrap_}};
   ReadyWatch ready_watch_{state_, loop_, inbox_};
   HelperWatch helper_watch_{state_, loop_, inbox_};

@@ -148,6 +148,7 @@ void Daemon::on_report(core::Report& report) {
     if (!worker->process || worker->process->pid != report.pid) continue;
     if (report.event == core::EventKind::ready) {
       sampler_.on_ready(*worker);
+      release_check_.on_ready(*worker);
       accept_watch_.add(*worker);
       heap_check_.add(*pool);
       port_notice_.add(*pool);

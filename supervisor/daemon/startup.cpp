@@ -70,6 +70,9 @@ Result<> start_fresh(const Invocation& invocation, const keeper::Link& link,
     if (snapshot.generation == 0 && snapshot.daemon_record.cgroups.empty()) {
       snapshot.daemon_record.cgroups = os::read_all(lock.get(), mib).value_or("");
     }
+    Result<wire::Experiences> experience = load_experience(startup.state_folder.get());
+    if (!experience) startup.warnings.push_back(experience.error().message);
+    startup.experience = std::move(experience).value_or(wire::Experiences{});
     snapshot.state.shutting_down = false;
     snapshot.state.exit_status = 0;
     startup.lost = std::exchange(snapshot.daemon_record.descriptors, {});

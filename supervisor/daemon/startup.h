@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/daemon/state/descriptors.h"
+#include "supervisor/daemon/state/experience_file.h"
 #include "supervisor/daemon/state/policies.h"
 #include "supervisor/os/cgroups/cgroups.h"
 
@@ -11,6 +12,7 @@ struct StartupState {
   wire::Snapshot snapshot;
   std::optional<LoadedPolicy> policy;  // from the files. Not after a crash or an upgrade.
   Descriptors::Table lost;             // what an earlier keeper held
+  wire::Experiences experience;
   SupervisorSpec settings;
   os::Fd state_folder;  // only while it is loaded
   std::unique_ptr<os::Cgroups> cgroups;

@@ -6,6 +6,7 @@
 
 #include "supervisor/daemon/daemon.h"
 #include "supervisor/keeper/keeper.h"
+#include "supervisor/os/host/host.h"
 #include "supervisor/os/host/threads.h"
 
 namespace coppice::daemon {
@@ -16,6 +17,7 @@ Result<> run_daemon(const Invocation& invocation, const keeper::Link& link) {
   ::mallopt(M_ARENA_MAX, 1);  // our few threads would each keep an arena's worth of pages
   std::signal(SIGPIPE, SIG_IGN);
   os::enable_threads();
+  os::keep_code_resident();
   StartupState startup = TRY(load_startup_state(invocation, link));
   Loop loop = TRY(Loop::open());
   const std::unique_ptr<logs::Pump> pump = TRY(logs::Pump::start(STDOUT_FILENO, STDERR_FILENO));

@@ -61,6 +61,15 @@ class History {
 
 using Histories = std::map<Measure, History>;
 
+constexpr bool is_count(Measure measure) {
+  return measure == Measure::files || measure == Measure::threads;
+}
+
+// Most workers never have more than a few files or threads, and are spared a kilobyte for each.
+inline bool is_worth_a_history(const Histories& histories, Measure measure, Amount amount) {
+  return !is_count(measure) || amount >= 16 || histories.contains(measure);
+}
+
 // An empty history, if none is kept of that measure.
 const History& history_of(const Histories& histories, Measure measure);
 

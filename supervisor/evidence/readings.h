@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "supervisor/base/process.h"
 #include "supervisor/base/units.h"
 
 namespace coppice {
@@ -13,6 +14,8 @@ namespace coppice {
 enum class Measure {
   memory,  // in bytes
   cpu,     // in thousandths of a core
+  files,
+  threads,
 };
 
 // A whole number of a measure's unit.
@@ -25,12 +28,15 @@ struct Readings {
   std::optional<Bytes> unshared;  // what its exit would free, where that differs from `memory`
   std::optional<Cores> cpu;
   std::optional<double> throttled;  // the share of the time that its quota held it back
+  Counts counts;
 
   std::optional<Amount> of(Measure measure) const {
     switch (measure) {
       case Measure::memory: return memory;
       case Measure::cpu:
         return cpu ? std::optional<Amount>{std::llround(*cpu * 1000)} : std::nullopt;
+      case Measure::files: return counts.files;
+      case Measure::threads: return counts.threads;
     }
     return std::nullopt;
   }

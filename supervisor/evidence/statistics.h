@@ -1,4 +1,4 @@
-// Estimates that a minority of wild values cannot move.
+// Estimates from weighted values. A minority of wild ones moves neither of the two medians.
 #pragma once
 
 #include <span>
@@ -19,6 +19,14 @@ struct Observation {
 
 // 0 if there are no values.
 double weighted_median(std::vector<Weighted> values);
+
+struct LineFit {
+  double slope = 0;
+  double explained = 0;  // the share of the variance
+};
+
+// By least squares.
+LineFit fit_line(std::span<const Observation> observations);
 
 // The median of the slopes between all pairs, whose x must ascend strictly. A pair counts by its
 // weights and its distance, so that the short flats of a staircase do not outvote its climb.

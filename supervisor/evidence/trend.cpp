@@ -43,7 +43,7 @@ Stretch last_of(Stretch stretch, Duration length) {
   return later == stretch.begin() ? stretch : Stretch{later - 1, stretch.end()};
 }
 
-// The lowest point of each part, with the parts as equal in time as the spans allow.
+// The lowest usual size in each part, with the parts as equal in time as the spans allow.
 // None if there are too few spans, or if a gap takes up most of the stretch.
 std::optional<Floors> floors_of(Stretch stretch) {
   if (stretch.size() < part_count) return std::nullopt;
@@ -56,7 +56,7 @@ std::optional<Floors> floors_of(Stretch stretch) {
     const Stretch taken = stretch.first(
         std::clamp<std::size_t>(before_cut - stretch.begin(), 1, stretch.size() - parts_left + 1));
     if (length_of(taken) > whole_length / 2) return std::nullopt;
-    floors[part] = {taken.front().from, lowest_of(taken)};
+    floors[part] = {taken.front().from, std::ranges::min(taken, {}, &Point::usual).usual};
     stretch = stretch.subspan(taken.size());
   }
   return floors;
@@ -172,49 +172,94 @@ Stretch from_onset(Stretch stretch) {
   return stretch;
 }
 
-double growth_of(Stretch stretch) {
-  std::vector<Observation> lows;
-  // While memory rises, a span is lowest at its start.
-  for (const Point& point : stretch) {
-    lows.push_back({.x = to_seconds(point.from - stretch.front().from),
-                    .y = static_cast<double>(point.low),
-                    .weight = to_seconds(point.until - point.from)});
-  }
-  return theil_sen_slope(lows);
+// While memory rises, a span that was never merged has its low at its start.
+Instant time_of_usual(const Point& point) {
+  return point.usual == point.low ? point.from : point.at;
 }
 
-// A limit is met by the top of a sawtooth, but a rare spike should not bring a forecast forward.
-Bytes usual_peak(Stretch stretch, double growth) {
-  std::vector<Weighted> peaks;
+std::vector<Observation> usual_sizes(Stretch stretch) {
+  std::vector<Observation> sizes;
+  sizes.reserve(stretch.size());
   for (const Point& point : stretch) {
-    const double since_then = growth * to_seconds(stretch.back().until - point.until);
-    peaks.push_back({static_cast<double>(point.high) + since_then, 1});
+    sizes.push_back({.x = to_seconds(time_of_usual(point) - stretch.front().from),
+                     .y = static_cast<double>(point.usual),
+                     .weight = to_seconds(point.until - point.from)});
   }
-  return std::max<Bytes>(std::llround(weighted_median(peaks)), stretch.back().low);
+  return sizes;
+}
+
+// Over many hours, shifts of load can be larger than a leak, and upset the order of five floors.
+// A straight line then still explains most of what happened.
+bool creeps(Stretch earlier, Stretch stretch, Duration window) {
+  const Duration length = length_of(stretch);
+  if (length < 32 * window) return false;
+  const auto [rate, explained] = fit_line(usual_sizes(stretch));
+  const Bytes grown = std::llround(rate * to_seconds(length));
+  return explained >= 0.5 && grown >= std::max(least_growth, stretch.front().usual / 50) &&
+         !has_been_there(earlier, stretch.back().usual - grown / 2, length / 4) &&
+         fit_line(usual_sizes(last_of(stretch, length / 2))).slope >= rate / 2 &&
+         keeps_pace(stretch, rate, 0.3, window / 4);
+}
+
+// The rate, and with that taken out, where the worker is now and how far it swings.
+Leak measure_leak(Stretch stretch, double rate, Duration window) {
+  const auto by_now = [&](Bytes size, Instant then) -> Bytes {
+    return size + std::llround(rate * to_seconds(stretch.back().until - then));
+  };
+  const Duration length = length_of(stretch);
+  std::vector<Weighted> lately;
+  for (const Point& point : last_of(stretch, std::max(window / 2, length / 10))) {
+    lately.push_back({static_cast<double>(by_now(point.usual, time_of_usual(point))),
+                      to_seconds(point.until - point.from)});
+  }
+  const Bytes usual = std::llround(weighted_median(std::move(lately)));
+
+  std::array<Bytes, part_count> spikes{};
+  Bytes highest = usual;
+  Bytes lowest = usual;
+  for (const Point& point : stretch) {
+    const Bytes high = by_now(point.high, point.until);
+    const double place = to_seconds(point.at - stretch.front().from) / to_seconds(length);
+    Bytes& spike =
+        spikes.at(std::min(static_cast<std::size_t>(place * part_count), part_count - 1));
+    spike = std::max(spike, high - by_now(point.usual, time_of_usual(point)));
+    highest = std::max(highest, high);
+    lowest = std::min(lowest, by_now(point.low, point.from));
+  }
+  std::ranges::sort(spikes, std::greater{});
+  const Bytes peak = std::max(usual + spikes[1], stretch.back().low);
+  return {.growth = rate,
+          .peak = peak,
+          .worst_peak = std::max(usual + spikes[0], peak),
+          .swing = highest - lowest,
+          .spans = stretch.size()};
 }
 
 Trend judge_stretch(Stretch all, Stretch stretch, const TrendQuery& query) {
   const std::optional<Floors> floors = floors_of(stretch);
   if (!floors) return {};
-  Trend trend{.shape = shape_of(all.first(all.size() - stretch.size()), stretch, *floors, query),
+  const Stretch earlier = all.first(all.size() - stretch.size());
+  Trend trend{.shape = shape_of(earlier, stretch, *floors, query),
               .since = stretch.front().from,
               .first_floor = floors->front().size,
               .last_floor = floors->back().size};
-  if (trend.shape != Shape::leaking) return trend;
+  if (trend.shape != Shape::leaking && !creeps(earlier, stretch, query.window)) return trend;
 
   const Stretch leak = from_onset(stretch);
-  trend.since = leak.front().from;
-  trend.growth = growth_of(leak);
+  double rate = theil_sen_slope(usual_sizes(leak));
   // Waves can tilt the median slope of a short stretch downwards while its troughs rise.
-  if (trend.growth <= 0) trend.growth = rate_between(floors->front(), floors->back());
-  trend.peak = usual_peak(last_of(leak, query.window / 2), trend.growth);
+  if (rate <= 0) rate = rate_between(floors->front(), floors->back());
+  if (rate <= 0) return trend;
+  trend.shape = Shape::leaking;
+  trend.since = leak.front().from;
+  trend.leak = measure_leak(leak, rate, query.window);
   return trend;
 }
 
 // A longer stretch gives the surer rate, unless the leak has since become much faster.
 bool supersedes(const Trend& longer, const Trend& shorter) {
   if (shorter.shape == Shape::unknown) return true;
-  return longer.shape == Shape::leaking && shorter.growth < 1.5 * longer.growth;
+  return longer.shape == Shape::leaking && shorter.leak.growth < 1.5 * longer.leak.growth;
 }
 
 Trend judge_all(Stretch all, const TrendQuery& query) {
@@ -229,6 +274,21 @@ Trend judge_all(Stretch all, const TrendQuery& query) {
   }
 }
 
+// A leak that is held goes on being measured from where it began, whatever its shape is now.
+Trend with_held_leak(Stretch all, const Trend& seen, const TrendQuery& query) {
+  const bool leaks = seen.shape == Shape::leaking;
+  if (seen.shape == Shape::unknown || (leaks && seen.since <= query.held_since)) return seen;
+  const Stretch leak = last_of(all, all.back().until - query.held_since);
+  const double rate = theil_sen_slope(usual_sizes(leak));
+  if (rate <= 0) return seen;
+  Trend held = seen;
+  held.shape = Shape::leaking;
+  held.since = query.held_since;
+  held.leak = measure_leak(leak, rate, query.window);
+  held.is_paused = !leaks;
+  return !leaks || supersedes(held, seen) ? held : seen;
+}
+
 }  // namespace
 
 Trend find_trend(const History& history, const TrendQuery& query) {
@@ -237,6 +297,7 @@ Trend find_trend(const History& history, const TrendQuery& query) {
   // The open span may be a single sample, which says nothing of the floor.
   const Stretch closed = Stretch{points}.first(points.size() - 1);
   const Trend trend = judge_all(closed, query);
+  if (query.held_since != never) return with_held_leak(closed, trend, query);
   if (trend.shape != Shape::leaking || query.was_leaking) return trend;
   // One step on the border of two parts looks like two rises. That cannot happen at two spans in a
   // row, so a new leak must also show without the latest span.

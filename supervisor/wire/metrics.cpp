@@ -139,6 +139,11 @@ void add_worker_metrics(Exposition& out, const Labelled<WorkerStatus>& workers) 
           &WorkerStatus::uptime_seconds);
   out.add({"worker_startup_seconds", "Time that it took to become ready."}, workers,
           &WorkerStatus::start_seconds);
+  out.add({"worker_open_files", "Descriptors of its process that is nearest to its limit."},
+          workers, &WorkerStatus::open_files);
+  out.add({"worker_open_files_limit", "That process's limit on descriptors."}, workers,
+          &WorkerStatus::open_files_limit);
+  out.add({"worker_threads", "Threads of all its processes."}, workers, &WorkerStatus::threads);
   out.add_figures(workers, "worker");
 }
 
@@ -154,6 +159,8 @@ void add_helper_metrics(Exposition& out, const Labelled<PoolStatus>& pools) {
   out.add({"helper_cpu_cores", "Recent CPU use of the helper."}, helpers, &HelperStatus::cpu_cores);
   out.add({"helper_uptime_seconds", "Time since the helper was found."}, helpers,
           &HelperStatus::uptime_seconds);
+  out.add({"helper_open_files", "Descriptors of the helper."}, helpers, &HelperStatus::open_files);
+  out.add({"helper_threads", "Threads of the helper."}, helpers, &HelperStatus::threads);
   out.add_figures(helpers, "helper");
 }
 
@@ -173,6 +180,11 @@ std::string render_metrics(const Status& status) {
           status.supervisor.uptime_seconds);
   out.add({"daemon_restarts_total", "Times that the daemon died and was brought back."}, "",
           status.supervisor.daemon_restarts);
+  const Labelled<SupervisorStatus> host{{"", &status.supervisor}};
+  out.add({"spare_memory_bytes", "Memory that the host or container has left."}, host,
+          &SupervisorStatus::spare_memory_bytes);
+  out.add({"keep_free_bytes", "The policy's supervisor.keep_free."}, host,
+          &SupervisorStatus::keep_free_bytes);
   add_pool_metrics(out, pools);
   add_worker_metrics(out, serving_workers(pools));
   add_helper_metrics(out, pools);

@@ -15,7 +15,10 @@ using Names = std::array<std::string_view, Count>;
 constexpr Names<4> names_of(Fault /*any*/) { return {"failed", "invalid", "not_found", "denied"}; }
 constexpr Names<3> names_of(Role /*any*/) { return {"own", "master", "forked"}; }
 constexpr Names<3> names_of(Exit::Kind /*any*/) { return {"unknown", "exited", "killed"}; }
-constexpr Names<2> names_of(Measure /*any*/) { return {"memory", "cpu"}; }
+constexpr Names<4> names_of(Measure /*any*/) { return {"memory", "cpu", "files", "threads"}; }
+constexpr Names<3> names_of(Experience::Growth /*any*/) {
+  return {"unseen", "suspected", "proven"};
+}
 constexpr Names<5> names_of(Finding /*any*/) {
   return {"off", "undecided", "healthy", "warn", "recycle"};
 }

@@ -1,4 +1,6 @@
 // The results of `explain`, `history` and `reload`, as JSON.
+#include "supervisor/core/arbiter/host_memory.h"
+#include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/verdicts.h"
 #include "supervisor/core/model/limits.h"
 #include "supervisor/core/model/parts.h"
@@ -114,7 +116,12 @@ Result<Json> explain_view(const ViewSource& source, const core::Target& target) 
   for (const core::Helper* helper : helpers_in(pool, target)) {
     helpers.push_back(explain_helper(source, *master_of(pool), *helper));
   }
-  return Json{{"notes", notes}, {"workers", std::move(rows)}, {"helpers", std::move(helpers)}};
+  const core::State& state = source.core.state();
+  if (auto note = shortage_note(state)) notes.push_back(std::move(*note));
+  return Json{{"notes", notes},
+              {"learned", lessons_of(state, pool)},
+              {"workers", std::move(rows)},
+              {"helpers", std::move(helpers)}};
 }
 
 Result<Json> history_view(const ViewSource& source, const core::Target& target) {

@@ -128,6 +128,25 @@ void each_field(Is<core::Canary> auto& canary, auto& field) {
   field("until", canary.until);
 }
 
+void each_field(Is<Plateau> auto& plateau, auto& field) {
+  field("worker", plateau.worker);
+  field("first", plateau.first);
+  field("floor", plateau.floor);
+  field("peak", plateau.peak);
+  field("age", plateau.age);
+  field("grew", plateau.grew);
+}
+
+void each_field(Is<Experience> auto& experience, auto& field) {
+  field("release", experience.release);
+  field("first_worker", experience.first_worker);
+  field("warmed", experience.warmed);
+  field("plateaus", experience.plateaus);
+  field("growth", experience.growth);
+  field("suspected_after", experience.suspected_after);
+  field("on_trial", experience.on_trial);
+}
+
 void each_field(Is<core::PoolRecord> auto& pool, auto& field) {
   field("policy", pool.policy);
   field("fallback", pool.fallback);
@@ -139,6 +158,7 @@ void each_field(Is<core::PoolRecord> auto& pool, auto& field) {
   field("cleared", pool.dependencies_met);
   field("memory_max", pool.memory_max);
   field("futility", pool.futility);
+  field("experience", pool.experience);
   field("recycles", pool.recycles);
   field("forced_recycles", pool.forced_recycles);
   field("crashes", pool.crashes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "supervisor/core/arbiter/host_memory.h"
 #include "supervisor/core/model/parts.h"
 #include "supervisor/core/model/queries.h"
 #include "supervisor/wire/condition.h"
@@ -32,6 +33,26 @@ void add_figures(const ViewSource& source, std::span<const Verdict> verdicts, au
   }
 }
 
+void add_counts(const Counts& counts, auto& status) {
+  status.open_files = counts.files;
+  status.open_files_limit = counts.files_limit;
+  status.threads = counts.threads;
+}
+
+LearnedStatus learned_status(const Experience& experience) {
+  LearnedStatus status{.usual_bytes = experience.usual_size(),
+                       .workers_at_rest = static_cast<int>(experience.plateaus.size()),
+                       .growth = word_for(experience.growth)};
+  for (const Plateau& plateau : experience.plateaus) {
+    status.peak_bytes = std::max(status.peak_bytes.value_or(0), plateau.peak);
+  }
+  if (const std::optional<Plateau> plateau = experience.warm_up()) {
+    status.warm_up_bytes = plateau->floor;
+    status.warm_up_seconds = to_seconds(plateau->age);
+  }
+  return status;
+}
+
 WorkerStatus worker_status(const ViewSource& source, const core::Worker& worker) {
   WorkerStatus status{.slot = worker.slot,
                       .state = state_of(worker),
@@ -47,6 +68,7 @@ WorkerStatus worker_status(const ViewSource& source, const core::Worker& worker)
   }
   if (is_draining(worker)) status.connections = worker.connections;
   if (!worker.status_text.empty()) status.status_text = worker.status_text;
+  add_counts(worker.readings.counts, status);
   add_figures(source, worker.verdicts, status);
   return status;
 }
@@ -65,6 +87,7 @@ HelperStatus helper_status(const ViewSource& source, const core::Worker& master,
     status.uptime_seconds = to_seconds(source.now - helper.born);
   }
   if (trend) status.trend = trend_of(evidence.histories);
+  add_counts(evidence.readings.counts, status);
   add_figures(source, evidence.verdicts, status);
   return status;
 }
@@ -106,13 +129,15 @@ PoolStatus pool_status(const ViewSource& source, const core::Pool& pool, const c
                     .memory_bytes = pool.readings.memory,
                     .cpu_cores = pool.readings.cpu,
                     .dropped_log_bytes = source.dropped_log_bytes(pool.name),
-                    .limits = {.recycle_at = spec.memory.recycle_at,
+                    .surge = spec.recycle.surge,
+                    .limits = {.recycle_at = recycle_size(spec, Role::own, &pool.experience, true),
                                .max = spec.memory.max,
                                .pool_recycle_at = spec.memory.pool_recycle_at,
                                .pool_max = spec.memory.pool_max,
                                .cpu_max = spec.cpu.max,
                                .cpu_pool_max = spec.cpu.pool_max,
                                .helper_recycle_at = spec.master.helper_recycle_at},
+                    .learned = learned_status(pool.experience),
                     .notes = notes_on(source, pool)};
   if (target.part.empty()) {
     status.workers = with_visible_slots(pool, [&](const auto& slots) {
@@ -142,7 +167,13 @@ Result<Status> status_of(const ViewSource& source, const core::Target& target, b
                                .cgroups = source.cgroups,
                                .uptime_seconds = to_seconds(source.uptime),
                                .daemon_restarts = source.daemon_restarts,
+                               .spare_memory_bytes = state.spare_memory,
                                .notes = source.notes("")}};
+  if (const auto policy = state.policies.find(state.policy); policy != state.policies.end()) {
+    status.supervisor.memory_bytes = policy->second->host_memory;
+    status.supervisor.keep_free_bytes = policy->second->supervisor.keep_free;
+  }
+  if (auto note = shortage_note(state)) status.supervisor.notes.push_back(std::move(*note));
   for (const auto& [name, pool] : state.pools) {
     if (!target.pool.empty() && name != target.pool) continue;
     status.pools.push_back(pool_status(source, pool, target, trend));
@@ -161,6 +192,9 @@ void each_field(const WorkerStatus& worker, auto& field) {
   field("uptime_seconds", worker.uptime_seconds);
   field("start_seconds", worker.start_seconds);
   field("connections", worker.connections);
+  field("open_files", worker.open_files);
+  field("open_files_limit", worker.open_files_limit);
+  field("threads", worker.threads);
   for (const auto& [figure, value] : worker.figures) field(figure->name, value);
   field("status_text", worker.status_text);
   field("reason", worker.reason);
@@ -175,6 +209,9 @@ void each_field(const HelperStatus& helper, auto& field) {
   field("memory_bytes", helper.memory_bytes);
   field("cpu_cores", helper.cpu_cores);
   field("uptime_seconds", helper.uptime_seconds);
+  field("open_files", helper.open_files);
+  field("open_files_limit", helper.open_files_limit);
+  field("threads", helper.threads);
   for (const auto& [figure, value] : helper.figures) field(figure->name, value);
   field("reason", helper.reason);
   if (helper.trend) field("trend", helper.trend);
@@ -188,6 +225,15 @@ void each_field(const LimitsStatus& limits, auto& field) {
   field("cpu_max", limits.cpu_max);
   field("cpu_pool_max", limits.cpu_pool_max);
   field("helper_recycle_at", limits.helper_recycle_at);
+}
+
+void each_field(const LearnedStatus& learned, auto& field) {
+  field("usual_bytes", learned.usual_bytes);
+  field("peak_bytes", learned.peak_bytes);
+  field("warm_up_bytes", learned.warm_up_bytes);
+  field("warm_up_seconds", learned.warm_up_seconds);
+  field("workers_at_rest", learned.workers_at_rest);
+  field("growth", learned.growth);
 }
 
 void each_field(const PoolStatus& pool, auto& field) {
@@ -207,7 +253,9 @@ void each_field(const PoolStatus& pool, auto& field) {
   field("memory_bytes", pool.memory_bytes);
   field("cpu_cores", pool.cpu_cores);
   field("dropped_log_bytes", pool.dropped_log_bytes);
+  field("surge", pool.surge);
   field("limits", pool.limits);
+  field("learned", pool.learned);
   field("notes", pool.notes);
   field("workers", pool.workers);
   field("helpers", pool.helpers);
@@ -220,6 +268,9 @@ void each_field(const SupervisorStatus& supervisor, auto& field) {
   field("cgroups", supervisor.cgroups);
   field("uptime_seconds", supervisor.uptime_seconds);
   field("daemon_restarts", supervisor.daemon_restarts);
+  field("memory_bytes", supervisor.memory_bytes);
+  field("spare_memory_bytes", supervisor.spare_memory_bytes);
+  field("keep_free_bytes", supervisor.keep_free_bytes);
   field("notes", supervisor.notes);
 }
 

@@ -16,6 +16,9 @@ struct WorkerStatus {
   std::optional<double> uptime_seconds;
   std::optional<double> start_seconds;
   std::optional<int> connections;
+  std::optional<int> open_files;
+  std::optional<int> open_files_limit;
+  std::optional<int> threads;
   std::vector<std::pair<const Figure*, std::optional<double>>> figures;  // all, of every rule
   std::optional<std::string_view> status_text;
   std::optional<std::string> reason;
@@ -30,6 +33,9 @@ struct HelperStatus {
   std::optional<Bytes> memory_bytes;
   std::optional<Cores> cpu_cores;
   std::optional<double> uptime_seconds;
+  std::optional<int> open_files;
+  std::optional<int> open_files_limit;
+  std::optional<int> threads;
   std::vector<std::pair<const Figure*, std::optional<double>>> figures;
   std::optional<std::string> reason;
   std::optional<std::vector<Bytes>> trend;
@@ -43,6 +49,15 @@ struct LimitsStatus {
   std::optional<Cores> cpu_max;
   std::optional<Cores> cpu_pool_max;
   std::optional<Bytes> helper_recycle_at;
+};
+
+struct LearnedStatus {
+  std::optional<Bytes> usual_bytes;
+  std::optional<Bytes> peak_bytes;
+  std::optional<Bytes> warm_up_bytes;
+  std::optional<double> warm_up_seconds;
+  int workers_at_rest = 0;
+  std::string_view growth;
 };
 
 struct PoolStatus {
@@ -62,7 +77,9 @@ struct PoolStatus {
   std::optional<Bytes> memory_bytes;
   std::optional<Cores> cpu_cores;
   Bytes dropped_log_bytes = 0;
+  int surge = 0;
   LimitsStatus limits;
+  LearnedStatus learned;
   std::vector<std::string> notes;
   std::vector<WorkerStatus> workers;  // during a surge a slot is here twice, the serving one first
   std::vector<HelperStatus> helpers;
@@ -75,6 +92,9 @@ struct SupervisorStatus {
   std::string_view cgroups;
   double uptime_seconds = 0;
   int daemon_restarts = 0;
+  Bytes memory_bytes = 0;
+  std::optional<Bytes> spare_memory_bytes;
+  std::optional<Bytes> keep_free_bytes;
   std::vector<std::string> notes;
 };
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 import shutil
+import zlib
 
 import pytest
 
@@ -17,6 +18,13 @@ SUPERVISOR = pytest.StashKey()
 
 # The seed of the tests' order. It is put in the environment so that xdist's processes agree on it.
 ORDER = os.environ.setdefault("COPPICE_ORDER", str(random.randrange(1, 32768)))
+
+# The sanitizer suite runs the smoke tests, and always the same share of the others.
+ONE_IN = int(os.environ.get("COPPICE_ONE_IN", "1"))
+
+
+def is_sampled(item, marks):
+    return "smoke" in marks or zlib.crc32(item.nodeid.encode()) % ONE_IN == 0
 
 
 def belongs_here(marks):
@@ -39,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
     here, elsewhere = [], []
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}
-        (here if belongs_here(marks) else elsewhere).append(item)
+        (here if belongs_here(marks) and is_sampled(item, marks) else elsewhere).append(item)
         if "root" in marks and os.geteuid() != 0:
             item.add_marker(pytest.mark.skip("needs root"))
         if "cgroups" in marks and KERNEL_MODE == "none":

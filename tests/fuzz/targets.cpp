@@ -115,7 +115,7 @@ void kernel(std::string_view text) {
   os::parse_title(text);
   os::parse_blocked_call(text);
   os::parse_epoll_targets(text);
-  os::parse_soft_lock_limit(text);
+  os::parse_soft_limit(text, "Max file locks");
   os::parse_socket_link(text);
   os::parse_tcp_table(text);
   os::parse_unix_table(text);

@@ -70,6 +70,11 @@ void Machine::sample(const State& state) {
     if (random_.fault(20)) sampled.readings = {.at = now_};
     if (!random_.fault(20)) inbox_.emplace(now_, sampled);
   }
+  if (memory) {
+    Bytes spare = *memory;
+    for (const auto& [name, total] : totals) spare -= total;
+    inbox_.emplace(now_, HostSampled{spare});
+  }
   for (const auto& [name, pool] : state.pools) {
     if (!random_.fault(20)) inbox_.emplace(now_, PoolSampled{name, {now_, totals[name]}});
   }
@@ -318,7 +323,8 @@ Sampled Machine::reading(const Process& process) const {
     return {process.worker, total};
   }
   const Program& program = process.program;
-  const Bytes size = program.size + program.leak * ((now_ - process.born) / 1ms) / 1000;
+  const Bytes size = std::min(program.size + program.leak * ((now_ - process.born) / 1ms) / 1000,
+                              program.leak_ends_at);
   return {process.worker, {now_, size, std::nullopt, program.cpu, program.throttled}};
 }
 

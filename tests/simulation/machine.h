@@ -18,6 +18,7 @@ struct Program {
   int status_when_asked = 0;
   Bytes size = 20 * mib;
   Bytes leak = 0;  // a second
+  Bytes leak_ends_at = Bytes{1} << 50;
   Cores cpu = 0;
   double throttled = 0;
   int forks = 3;
@@ -82,6 +83,7 @@ class Machine {
 
   std::map<std::string, Program> programs;  // by the first word of the command
   std::map<int, Process> processes;
+  std::optional<Bytes> memory;  // that the workers have between them, if it is to be sampled
   Duration look_takes = 300ms;
 
  private:

@@ -303,7 +303,9 @@ void CapacityCheck::check(const Step& step) {
     if (!begins_its_recycle(step, worker) || worker.role == Role::master) continue;
     excuse({worker.pool_name, worker.slot});  // a slot counts once
     if (skipped_the_queue(worker)) {
-      if (!is_over_a_soft_limit(worker)) broken(name_of(worker), "skips the queue in no danger");
+      if (!is_over_a_soft_limit(worker) && worker.blame.empty()) {
+        broken(name_of(worker), "skips the queue in no danger");
+      }
       continue;
     }
     recycled_.push_back(worker);

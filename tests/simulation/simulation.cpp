@@ -25,8 +25,9 @@ PoolSpec master_pool_of(const std::string& name, Profile profile) {
   return spec;
 }
 
-std::shared_ptr<const Policy> policy_of(const std::vector<PoolSpec>& pools) {
-  auto policy = std::make_shared<Policy>();
+std::shared_ptr<const Policy> policy_of(const std::vector<PoolSpec>& pools,
+                                        const SupervisorSpec& settings) {
+  auto policy = std::make_shared<Policy>(Policy{settings});
   for (const PoolSpec& spec : pools) policy->pools.push_back(std::make_shared<PoolSpec>(spec));
   return policy;
 }
@@ -41,7 +42,7 @@ RequestId Simulation::apply(const std::vector<PoolSpec>& pools) {
     const Pool* before = find_pool(state(), spec.name);
     if (before && changes_kind(*before->spec, spec)) capacity_.excuse({spec.name});
   }
-  send(PolicyApplied{policy_of(pools), ++last_request_});
+  send(PolicyApplied{policy_of(pools, settings), ++last_request_});
   unanswered.insert(last_request_);
   return last_request_;
 }

@@ -9,7 +9,8 @@ namespace coppice::simulation {
 // Runs the program of the same name, and is ready when that says so.
 PoolSpec pool_of(const std::string& name, int workers);
 PoolSpec master_pool_of(const std::string& name, Profile profile = {});
-std::shared_ptr<const Policy> policy_of(const std::vector<PoolSpec>& pools);
+std::shared_ptr<const Policy> policy_of(const std::vector<PoolSpec>& pools,
+                                        const SupervisorSpec& settings = {});
 
 struct Entry : core::Report {
   Instant at;
@@ -42,6 +43,7 @@ class Simulation {
   Instant now{1h};
   Random random;
   Machine machine{random, now};
+  SupervisorSpec settings;
   Duration sample_every = 50ms;
   std::set<core::RequestId> unanswered;
   std::optional<int> exit_status;

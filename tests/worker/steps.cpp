@@ -14,6 +14,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <vector>
 
 namespace worker {
@@ -65,6 +66,12 @@ void escape(const Call& call) {
     ::_exit(0);
   }
   ::waitpid(middle, nullptr, 0);
+}
+
+void compute_for(Seconds time) {
+  const std::clock_t until =
+      std::clock() + static_cast<std::clock_t>(time.count() * CLOCKS_PER_SEC);
+  while (std::clock() < until) continue;
 }
 
 void crash(const Call& /*call*/) {
@@ -123,6 +130,8 @@ constexpr std::array table{
          [](C c) { fill_pipes(size(c.operands[0]), size(c.operands[1])); }},
     Step{"look-up NAMES", [](C c) { look_up_missing_names(size(c.operands[0])); }},
     Step{"vfork TIME", [](C c) { borrow_address_space(seconds(c.operands[0])); }},
+    Step{"descriptor", [](C) { ::open("/dev/null", O_RDONLY); }},
+    Step{"work TIME", [](C c) { compute_for(seconds(c.operands[0])); }},
     Step{"spin", [](C) { while (!stopping()) continue; }},
 
     // Sockets. `serve` answers HTTP on what `bind` made, or else on LISTEN_FDS.

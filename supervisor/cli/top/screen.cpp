@@ -54,6 +54,8 @@ Row entry_row(const Entry& entry, std::size_t longest, const Display& display) {
       time_cell(subject["seconds_to_limit"]),
       cores_cell(subject["cpu_cores"]),
       throttled_cell(subject["cpu_throttled"]),
+      files_cell(subject),
+      count_cell(subject["threads"]),
       time_cell(subject["uptime_seconds"])};
 }
 
@@ -122,7 +124,8 @@ Lines help_body() {
           "HISTORY  Memory lately, oldest first",
           "GROWTH   The rate of a leak",
           "LEFT     The time until that reaches the limit",
-          "THR      The share of the time that the CPU quota held the worker back"};
+          "THR      The share of the time that the CPU quota held the worker back",
+          "FILES    Open descriptors, coloured as they near the process's limit"};
 }
 
 Lines scrolled_body(Model& model, const Display& display) {
@@ -164,9 +167,10 @@ Lines entry_table(const Model& model, const Display& display) {
   const std::size_t longest = longest_name(model, display);
   for (const Entry& entry : model.entries) rows.push_back(entry_row(entry, longest, display));
   // clang-format off
-  return table({{"NAME"}, {"STATE"}, {"PID", right, 8}, {"MEMORY", right}, {"USE", left, 1},
-                {"LIMIT", right, 7}, {"HISTORY", left, 6}, {"GROWTH", right, 4}, {"LEFT", right, 2},
-                {"CPU", right, 3}, {"THR", right, 5}, {"UPTIME", right, 9}},
+  return table({{"NAME"}, {"STATE"}, {"PID", right, 10}, {"MEMORY", right}, {"USE", left, 1},
+                {"LIMIT", right, 9}, {"HISTORY", left, 6}, {"GROWTH", right, 4}, {"LEFT", right, 2},
+                {"CPU", right, 3}, {"THR", right, 5}, {"FILES", right, 7}, {"THREADS", right, 8},
+                {"UPTIME", right, 11}},
                rows, display.columns);
   // clang-format on
 }

@@ -65,6 +65,13 @@ Line throttled_cell(const Json& share) {
   return value >= 0.005 ? Line{percent(value), Style::warning} : Line{};
 }
 
+Line files_cell(const Json& worker) {
+  const Line count = count_cell(worker["open_files"]);
+  const double share = share_of(worker["open_files"], worker["open_files_limit"]).value_or(0);
+  const Style style = style_of_share(share);
+  return style == Style::good ? count : count.styled(style);
+}
+
 Line word_cell(const Json& word) {
   const std::string text = word.text();
   return {text, style_of_word(text)};

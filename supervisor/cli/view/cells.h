@@ -15,6 +15,8 @@ Line cores_cell(const Json& cores);
 Line time_cell(const Json& seconds);
 Line rate_cell(const Json& bytes_per_second);
 Line throttled_cell(const Json& share);
+// A worker's, coloured as it nears its limit.
+Line files_cell(const Json& worker);
 // A state, a verdict, an event or a plan's action, coloured by how good or bad it is.
 Line word_cell(const Json& word);
 

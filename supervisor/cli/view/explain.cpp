@@ -101,6 +101,11 @@ Lines explain_page(const Json& explanation, const Display& display) {
     add_section(worker_section(helper, display));
   if (page.empty())
     add_section({"There is no worker now. `coppice logs` has what the last one printed."});
+  Lines learned{{"Learned from the pool", Style::bold}};
+  for (const Json& lesson : explanation["learned"].items()) {
+    append(learned, hanging("  ", lesson.text(), display.columns));
+  }
+  if (learned.size() > 1) add_section(learned);
   for (const Json& note : explanation["notes"].items()) {
     add_section(hanging({"note: ", Style::warning}, note.text(), display.columns));
   }

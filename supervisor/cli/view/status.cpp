@@ -21,6 +21,8 @@ Row status_row(const Line& name, const Json& subject, const Json& limit, const L
           share_cell(share_of(subject["memory_bytes"], limit)),
           cores_cell(subject["cpu_cores"]),
           throttled_cell(subject["cpu_throttled"]),
+          files_cell(subject),
+          count_cell(subject["threads"]),
           time_cell(subject["uptime_seconds"]),
           remark};
 }
@@ -66,6 +68,8 @@ Lines status_table(std::vector<Row> rows, int room) {
                        {"USE", right},
                        {"CPU", right},
                        {"THROTTLED", right},
+                       {"FILES", right},
+                       {"THREADS", right},
                        {"UPTIME", right}},
                       rows);
   const int margin = lines.front().width() + 2;

@@ -1,6 +1,8 @@
 #include "supervisor/core/arbiter/arbiter.h"
 
 #include "supervisor/core/arbiter/futility.h"
+#include "supervisor/core/arbiter/host_memory.h"
+#include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/obstacles.h"
 #include "supervisor/core/arbiter/pacing.h"
 #include "supervisor/core/forks/fork_slots.h"
@@ -51,6 +53,7 @@ std::optional<Candidate> own_candidacy(const Transaction& tx, Worker& worker) {
   if (!candidate) return std::nullopt;
   candidate->worker = &worker;
   candidate->pressure = pressure_on(tx.state, worker);
+  if (!worker.blame.empty()) candidate->pressure = std::min(candidate->pressure, Pressure::high);
   return candidate;
 }
 
@@ -132,6 +135,7 @@ void consider(const Transaction& tx, const Candidate& candidate, Turns& turns, b
   Pool& pool = *worker.pool;
   ++pool.arbitrated;
   if (!is_steady(worker)) return;  // it was a candidate twice over
+  choose_for_trial(tx, candidate);
   if (const auto obstacle = find_obstacle(tx, candidate, turns, checking)) {
     worker.postponed = obstacle->why;
     return tx.wake_at(pool, obstacle->until);
@@ -150,10 +154,19 @@ void consider(const Transaction& tx, const Candidate& candidate, Turns& turns, b
     worker.postponed = "a helper is being replaced, which may be enough";
     return;
   }
+  if (candidate.source == Candidate::Source::host &&
+      replace_grown_helper(tx, worker, grown_by(worker), cause)) {
+    worker.blame.clear();
+    worker.settled_size.reset();
+    return tx.unsettle(worker);
+  }
   if (find_obstacle(tx, candidate.without_pressure(), turns, checking)) {
     cause.message += ", and grows too fast to wait any longer";
   }
-  if (candidate.is_over_soft_limit()) count_short_life(tx, worker, candidate.due);
+  if (candidate.rule && candidate.urgency == Urgency::immediate) {
+    count_short_life(tx, worker, candidate.due);
+  }
+  learn_from(tx, candidate);
   if (candidate.source == Candidate::Source::pool_limit) pool.recycled_for_total = true;
   open_gap(tx, pool);
   begin_recycle(tx, worker, cause);

@@ -39,6 +39,9 @@ std::optional<Candidate> as_candidate(const Worker& worker, const RuleSet& rules
                          .verdict = &verdict};
     if (!strongest || goes_before(next, *strongest)) strongest = next;
   }
+  if (!worker.blame.empty() && !(strongest && strongest->urgency == Urgency::immediate)) {
+    return Candidate{.source = Source::host, .urgency = Urgency::immediate, .due = worker.born};
+  }
   return strongest;
 }
 
@@ -54,6 +57,7 @@ Cause cause_of(const Candidate& candidate, const Worker& worker, Instant now) {
     case Candidate::Source::rule:
       return {Reason{std::string{candidate.rule->name}},
               candidate.rule->describe(subject_of(worker), *candidate.verdict, now)};
+    case Candidate::Source::host: return {Reason::host, worker.blame};
     case Candidate::Source::pool_limit: break;
   }
   return {

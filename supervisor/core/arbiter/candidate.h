@@ -1,4 +1,4 @@
-// A worker that a rule, an operator, a reload or its pool's limit wants recycled.
+// A worker that a rule, an operator, a reload, its pool's limit or the host's wants recycled.
 #pragma once
 
 #include "policy/rules/rule_set.h"
@@ -7,7 +7,7 @@
 namespace coppice::core {
 
 struct Candidate {
-  enum class Source { request, rule, pool_limit, new_policy, new_hard_limit };
+  enum class Source { request, rule, pool_limit, host, new_policy, new_hard_limit };
   Worker* worker = nullptr;
   Source source = Source::request;
   Urgency urgency = Urgency::normal;

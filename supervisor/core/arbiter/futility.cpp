@@ -9,7 +9,6 @@ namespace {
 constexpr Duration shortest_pause = 10s;
 constexpr Duration longest_pause = 10min;
 constexpr Duration check_length = 1s;
-constexpr Duration short_life = 30s;
 constexpr int short_lives_before_long_check = 10;
 
 std::string limit_too_low(const Pool& pool) {
@@ -20,6 +19,11 @@ std::string limit_too_low(const Pool& pool) {
         "fresh workers of {} use {}, above memory.recycle_at of {}: the limit is "
         "too low; raise it",
         pool.name, format_bytes(fresh), format_bytes(*memory.recycle_at));
+  }
+  if (memory.recycle_multiple && pool.over_since == never && !pool.spec->master.recycle_at) {
+    return fmt::format(
+        "fresh workers of {} use {}, above {:g} times its usual size; raise memory.recycle_at",
+        pool.name, format_bytes(fresh), *memory.recycle_multiple);
   }
   if (pool.over_since != never && pool.left_behind) {
     return fmt::format("{} is above its limit for shared memory that was left behind", pool.name);

@@ -1,6 +1,7 @@
 #include "supervisor/core/arbiter/obstacles.h"
 
 #include "supervisor/core/arbiter/futility.h"
+#include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/pacing.h"
 #include "supervisor/core/lifecycle/machines.h"
 #include "supervisor/core/model/limits.h"
@@ -83,6 +84,7 @@ std::optional<Obstacle> find_obstacle(const Transaction& tx, const Candidate& ca
   }
   if (candidate.pressure != Pressure::none) return std::nullopt;
 
+  if (auto trial = trial_obstacle(tx.state, candidate)) return trial;
   if (auto wait = pacing_obstacle(tx, worker, turns.taken > 0)) return wait;
   if (auto busy = busy_obstacle(candidate, tx.now)) return busy;
   if (!has_turn(worker, turns, surges)) return Obstacle{waits_its_turn};

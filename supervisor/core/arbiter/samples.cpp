@@ -1,5 +1,7 @@
 #include "supervisor/core/arbiter/samples.h"
 
+#include "supervisor/core/arbiter/host_memory.h"
+#include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/obstacles.h"
 #include "supervisor/core/arbiter/verdicts.h"
 #include "supervisor/core/lifecycle/endings.h"
@@ -10,15 +12,15 @@
 namespace coppice::core {
 namespace {
 
-// True if one of them has completed a span.
+// True if one that is not of a count has completed a span.
 bool extend_histories(const Transaction& tx, Worker& worker) {
   bool grew = false;
   for (const auto& [measure, window] : worker.pool->needs.histories) {
     const std::optional<Amount> amount = worker.readings.of(measure);
-    if (!amount) continue;
+    if (!amount || !is_worth_a_history(worker.histories, measure, *amount)) continue;
     History& history = worker.histories[measure];
     if (!history.add(tx.now, *amount, window)) continue;
-    grew = true;
+    grew = grew || !is_count(measure);
     if (history.has_moved()) tx.state.unsaved.histories.insert(worker.id);
   }
   return grew;
@@ -73,13 +75,15 @@ bool is_beyond(const State& state, Bytes size, std::optional<Bytes> limit, const
 void handle(const Transaction& tx, Worker& worker, const Sampled& event) {
   if (worker.exit) return;
   follow_growth(worker, event.readings);
-  const std::optional<Bytes> before = std::exchange(worker.readings, event.readings).memory;
+  const Readings earlier = std::exchange(worker.readings, event.readings);
+  worker.readings.counts = earlier.counts;
+  const std::optional<Bytes> before = earlier.memory;
   const std::optional<Bytes> memory = worker.readings.memory;
   if (worker.readings.cpu) worker.usual_cpu += (*worker.readings.cpu - worker.usual_cpu) / 32;
 
   const bool history_grew = extend_histories(tx, worker);
   if (memory) {
-    worker.peak = std::max(worker.peak, *memory);
+    follow_size(worker, tx.now);
     // This happens only where the kernel does not hold the limit, or misses some of the pages.
     if (is_beyond(tx.state, *memory, worker.memory_max, *worker.pool, 1)) {
       return out_of_memory(tx, worker, memory, {LimitHit::Kind::worker});
@@ -89,7 +93,15 @@ void handle(const Transaction& tx, Worker& worker, const Sampled& event) {
   if (!is_serving(worker)) return;
   const bool fresh = worker.verdicts.empty() && tx.now - worker.ready < 1s;
   if (fresh && worker.role == Role::own && memory) worker.pool->fresh_size = memory;
+  learn_from(tx, worker, history_grew);
   consult_rules(tx, worker, history_grew);
+}
+
+void handle(const Transaction& tx, Worker& worker, const Counted& event) {
+  if (worker.exit) return;
+  const Counts earlier = std::exchange(worker.readings.counts, event.counts);
+  worker.pool->threads += event.counts.threads.value_or(0) - earlier.threads.value_or(0);
+  if (is_serving(worker) && !worker.verdicts.empty()) consult_rules(tx, worker, false);
 }
 
 void handle(const Transaction& tx, const PoolSampled& event) {

@@ -8,6 +8,7 @@
 namespace coppice::core {
 
 void handle(const Transaction& tx, Worker& worker, const Sampled& event);
+void handle(const Transaction& tx, Worker& worker, const Counted& event);
 void handle(const Transaction& tx, const PoolSampled& event);
 void handle(const Transaction& tx, const LeftBehindFound& event);
 void handle(const Transaction& tx, Worker& worker, const Unhealthy& event);

@@ -2,6 +2,7 @@
 
 #include "policy/rules/rule_set.h"
 #include "supervisor/core/model/findings.h"
+#include "supervisor/core/model/limits.h"
 
 namespace coppice::core {
 
@@ -21,7 +22,12 @@ Subject subject_of(const Worker& worker, bool history_grew) {
           .histories = worker.histories,
           .history_grew = history_grew,
           .pool_headroom = limit && total ? std::optional{*limit - *total} : std::nullopt,
-          .siblings_growth = std::max(0.0, pool.growth - own_growth)};
+          .siblings_growth = std::max(0.0, pool.growth - own_growth),
+          .experience = experience_for(worker),
+          .warmup = pool.needs.warmup,
+          .pool_threads = pool.threads,
+          .pool_workers = std::max(static_cast<int>(pool.slots.size() + pool.forks.size()), 1),
+          .short_lives = with_slot(worker, [](const auto& slot) { return slot.short_lives; })};
 }
 
 void consult_rules(const Transaction& tx, Worker& worker, bool history_grew) {

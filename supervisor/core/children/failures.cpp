@@ -44,6 +44,7 @@ void abandon_recycle(const Transaction& tx, Worker& worker, const std::string& w
                      .reason = recycle_cause(worker)->reason,
                      .is_warning = true});
   tx.edit(worker).phase = Serving{};
+  worker.blame.clear();
   if (worker.requested && worker.requested->reason == Reason::by_operator) worker.requested.reset();
 }
 

@@ -167,6 +167,22 @@ bool accounts_for(const Transaction& tx, const Worker& master, const Helper& hel
          own.at(static_cast<std::size_t>(&rule - tx.rules.all().data())).due != never;
 }
 
+bool replace_blamed_helper(const Transaction& tx, Worker& master, const Cause& cause,
+                           const auto& is_to_blame) {
+  Helper* blamed = nullptr;
+  for (Helper& helper : master.helpers) {
+    if (helper.recycle && helper.process) return true;
+    const bool may_go = helper.process && helper.signal && helper.failure.empty() &&
+                        tx.now >= helper.born + time_to_settle(master);
+    if (!may_go || !is_to_blame(helper)) continue;
+    if (!blamed || growth_of(master, helper) > growth_of(master, *blamed)) blamed = &helper;
+  }
+  if (!blamed) return false;
+  begin_helper_recycle(tx, master, *blamed,
+                       {cause.reason, fmt::format("is why {} {}", name_of(master), cause.message)});
+  return true;
+}
+
 }  // namespace
 
 void report_helper(const Transaction& tx, const Worker& master, const Helper& helper,
@@ -199,6 +215,7 @@ void on_helper_gone(const Transaction& tx, Worker& master, Helper& helper) {
     master.pool->growth -= verdict.growth;
   }
   master.histories.clear();
+  master.settled_size.reset();
   tx.state.unsaved.histories.insert(master.id);
 }
 
@@ -221,18 +238,15 @@ bool replace_helper_instead(const Transaction& tx, Worker& master, const Rule& r
   const Instant read_again = readings_agree_by(master);
   tx.wake_at(*master.pool, read_again);
   if (tx.now < read_again) return true;
-  Helper* blamed = nullptr;
-  for (Helper& helper : master.helpers) {
-    if (helper.recycle && helper.process) return true;
-    const bool may_go = helper.process && helper.signal && helper.failure.empty() &&
-                        tx.now >= helper.born + time_to_settle(master);
-    if (!may_go || !accounts_for(tx, master, helper, rule, verdict)) continue;
-    if (!blamed || growth_of(master, helper) > growth_of(master, *blamed)) blamed = &helper;
-  }
-  if (!blamed) return false;
-  begin_helper_recycle(tx, master, *blamed,
-                       {cause.reason, fmt::format("is why {} {}", name_of(master), cause.message)});
-  return true;
+  return replace_blamed_helper(tx, master, cause, [&](const Helper& helper) {
+    return accounts_for(tx, master, helper, rule, verdict);
+  });
+}
+
+bool replace_grown_helper(const Transaction& tx, Worker& master, Bytes grown, const Cause& cause) {
+  return replace_blamed_helper(tx, master, cause, [&](const Helper& helper) {
+    return growth_of(master, helper) > grown / 2;
+  });
 }
 
 }  // namespace coppice::core

@@ -21,5 +21,7 @@ void settle_helpers(const Transaction& tx, Pool& pool);
 // goes first. Returns whether the master is to wait for that.
 bool replace_helper_instead(const Transaction& tx, Worker& master, const Rule& rule,
                             const Verdict& verdict, const Cause& cause);
+// The same, for a master that has grown by this much and is blamed for the host's shortage.
+bool replace_grown_helper(const Transaction& tx, Worker& master, Bytes grown, const Cause& cause);
 
 }  // namespace coppice::core

@@ -53,7 +53,7 @@ void drop_missing_helpers(const Transaction& tx, Worker& master, const HelpersSa
   });
 }
 
-// True if one of them has completed a span.
+// True if one that is not of a count has completed a span.
 bool extend_helper_histories(const Transaction& tx, Worker& master, Helper& helper) {
   HelperEvidence& evidence = master.helper_evidence[helper.name];
   if (evidence.histories.empty()) {
@@ -63,7 +63,8 @@ bool extend_helper_histories(const Transaction& tx, Worker& master, Helper& help
   bool grew = false;
   for (const auto& [measure, window] : master.pool->needs.histories) {
     const std::optional<Amount> amount = evidence.readings.of(measure);
-    if (amount && evidence.histories[measure].add(tx.now, *amount, window)) grew = true;
+    if (!amount || !is_worth_a_history(evidence.histories, measure, *amount)) continue;
+    if (evidence.histories[measure].add(tx.now, *amount, window)) grew = grew || !is_count(measure);
   }
   if (const History& memory = evidence.histories[Measure::memory]; grew && memory.has_moved()) {
     tx.edit(master);

@@ -42,6 +42,16 @@ struct Sampled {
   WorkerId worker;
   Readings readings;
 };
+// Counts are taken apart from the other readings, and those in a Sampled are ignored.
+struct Counted {
+  WorkerId worker;
+  Counts counts;
+};
+// A digest of what it runs, taken once it is ready.
+struct ReleaseSeen {
+  WorkerId worker;
+  std::string release;
+};
 struct Unhealthy {
   WorkerId worker;
   std::string message;
@@ -115,10 +125,10 @@ struct Disowned {
 
 using WorkerEvent =
     std::variant<Spawned, Launched, LaunchFailed, BecameReady, AskedForTime, SetStatus,
-                 MainProcessChanged, Sampled, Unhealthy, Recovered, HookEnded, DumpEnded, LookEnded,
-                 ListenersChanged, HandoverRefused, ConnectionsCounted, Drained, Signalled,
-                 OomKilled, Exited, Emptied, ForkFound, FoundExclusive, SignShown, SignHidden,
-                 NoForksExpected, HelpersSampled, Disowned>;
+                 MainProcessChanged, Sampled, Counted, ReleaseSeen, Unhealthy, Recovered, HookEnded,
+                 DumpEnded, LookEnded, ListenersChanged, HandoverRefused, ConnectionsCounted,
+                 Drained, Signalled, OomKilled, Exited, Emptied, ForkFound, FoundExclusive,
+                 SignShown, SignHidden, NoForksExpected, HelpersSampled, Disowned>;
 
 struct PoolSampled {
   std::string pool;
@@ -128,6 +138,11 @@ struct PoolSampled {
 struct LeftBehindFound {
   std::string pool;
   std::optional<LeftBehind> memory;
+};
+// What an earlier supervisor had learned of a pool.
+struct Remembered {
+  std::string pool;
+  Experience experience;
 };
 struct HostSampled {
   std::optional<Bytes> spare_memory;
@@ -151,7 +166,7 @@ struct RequestAbandoned {
 };
 struct ShutdownAsked {};
 
-using Event = std::variant<WorkerEvent, PoolSampled, LeftBehindFound, HostSampled, Requested,
-                           PolicyApplied, RequestAbandoned, ShutdownAsked>;
+using Event = std::variant<WorkerEvent, PoolSampled, LeftBehindFound, Remembered, HostSampled,
+                           Requested, PolicyApplied, RequestAbandoned, ShutdownAsked>;
 
 }  // namespace coppice::core

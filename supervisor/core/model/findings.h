@@ -11,6 +11,7 @@ inline std::optional<Report> new_finding(const Rule& rule, const Subject& subjec
                                          const Verdict& before, const Verdict& verdict,
                                          Instant now) {
   if (verdict.finding < Finding::warn || before.finding >= Finding::warn) return std::nullopt;
+  if (now < before.quiet_until) return std::nullopt;
   if (!rule.has_own_event && verdict.finding != Finding::warn) return std::nullopt;
   Report report{.event = rule.has_own_event ? EventKind::finding : EventKind::warning,
                 .message = rule.describe(subject, verdict, now),

@@ -32,9 +32,14 @@ Bytes size_of_replacement(const Worker& worker) {
 
 }  // namespace
 
+const Experience* experience_for(const Worker& worker) {
+  return worker.role == Role::master ? nullptr : &worker.pool->experience;
+}
+
 std::optional<Bytes> soft_limit(const Worker& worker) {
-  const PoolSpec& spec = *worker.pool->spec;
-  return worker.role == Role::master ? spec.master.recycle_at : spec.memory.recycle_at;
+  const Pool& pool = *worker.pool;
+  const bool is_warm = worker.ready <= worker.readings.at - pool.needs.warmup;
+  return recycle_size(*pool.spec, worker.role, experience_for(worker), is_warm);
 }
 
 std::optional<Bytes> pool_soft_limit(const Pool& pool) {

@@ -5,6 +5,8 @@
 
 namespace coppice::core {
 
+// Null for a master, which is not like its workers.
+const Experience* experience_for(const Worker& worker);
 // The size at which it is recycled.
 std::optional<Bytes> soft_limit(const Worker& worker);
 std::optional<Bytes> pool_soft_limit(const Pool& pool);

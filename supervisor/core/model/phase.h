@@ -15,6 +15,7 @@ struct Reason {
   std::string name;
 
   static const Reason memory_limit;
+  static const Reason host;
   static const Reason health;
   static const Reason by_operator;
   static const Reason policy;
@@ -22,6 +23,7 @@ struct Reason {
   bool operator==(const Reason&) const = default;
 };
 inline const Reason Reason::memory_limit{"memory"};
+inline const Reason Reason::host{"host"};
 inline const Reason Reason::health{"health"};
 inline const Reason Reason::by_operator{"operator"};
 inline const Reason Reason::policy{"policy"};

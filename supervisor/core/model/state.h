@@ -101,6 +101,12 @@ struct ForkHistory {
   bool expects_forks = true;  // it may still be loading the app that they will share
 };
 
+// What a worker has added to its pool's experience. A new daemon may add it once more.
+struct Lessons {
+  bool warmed = false;
+  Bytes plateau = 0;
+};
+
 struct Pool;
 
 struct Worker : WorkerRecord {
@@ -110,6 +116,11 @@ struct Worker : WorkerRecord {
   Histories histories;            // saved, but only when they change
   std::vector<Verdict> verdicts;  // one for each rule, once it has been judged
   Bytes peak = 0;
+  std::optional<Bytes> settled_size;  // a moment after it began to serve
+  Bytes settled_peak = 0;             // since then, which leaves out what it needed only to start
+  Instant peak_rose_at;
+  Lessons lessons;
+  std::string blame;  // why it must go for the host's sake, once it is chosen for that
   Cores usual_cpu = 0;
   bool fails_checks = false;       // even if a recycle has been requested for another reason
   std::optional<int> connections;  // counted only while it drains
@@ -215,6 +226,7 @@ struct PoolRecord {
   bool dependencies_met = false;    // the pools in `after` have been ready
   std::optional<Bytes> memory_max;  // in force
   Futility futility;
+  Experience experience;
   std::uint64_t recycles = 0;         // counted when the old worker leaves, so that it never falls
   std::uint64_t forced_recycles = 0;  // those of them that had no safe moment for the signal
   std::uint64_t crashes = 0;
@@ -252,6 +264,7 @@ struct Pool : PoolRecord {
   Instant last_change;              // a total that was read before this is out of date
   std::optional<Bytes> fresh_size;  // of the latest worker, when it began to serve
   double growth = 0;                // the sum of its workers' verdicts', in bytes a second
+  int threads = 0;                  // the sum of its workers'
   StartTrend starts;
   // Whether its forks are known to show their profile's sign when they serve.
   enum class Sign { unknown, proven, unseen };
@@ -286,6 +299,17 @@ struct SupervisorRecord {
   bool operator==(const SupervisorRecord&) const = default;
 };
 
+// A time in which the host or container has little more than supervisor.keep_free.
+struct Shortage {
+  Instant quiet_until;  // it has been warned of
+  WorkerId blamed = 0;  // the last that was chosen to go
+  Bytes spare_then = 0;
+  WorkerId newest_then = 0;
+  // Recycles that cannot end it are spaced out.
+  Instant next_futile;
+  Duration backoff{};
+};
+
 // What has changed since the snapshot was last written. A name that is no longer in the State
 // stands for a removal. Each pool lists its own slots.
 struct Unsaved {
@@ -293,6 +317,7 @@ struct Unsaved {
   std::set<std::string> pools;
   std::set<WorkerId> workers;
   std::set<WorkerId> histories;
+  bool experience = false;  // which also has a file that outlasts the snapshot
 
   bool empty() const {
     return !supervisor && pools.empty() && workers.empty() && histories.empty();
@@ -312,6 +337,7 @@ struct State : SupervisorRecord {
   std::optional<Bytes> spare_memory;  // the host's
   Bytes host_swap = 0;
   Instant spare_read_at;
+  Shortage shortage;
   std::set<std::string> unsettled;  // pools that must be looked at again
   Unsaved unsaved;
 };

@@ -24,6 +24,7 @@ Worker& add_worker(const Transaction& tx, Pool& pool, int slot, Role role, Polic
 void remove_worker(const Transaction& tx, Worker& worker) {
   const WorkerId id = tx.edit(worker).id;
   for (const Verdict& verdict : worker.verdicts) worker.pool->growth -= verdict.growth;
+  worker.pool->threads -= worker.readings.counts.threads.value_or(0);
   if (worker.place) worker.pool->queue.erase(*worker.place);
   if (recycle_cause(worker)) worker.pool->last_change = tx.now;
   with_slot(worker, [&](Occupancy& slot) { std::erase(slot.workers, &worker); });

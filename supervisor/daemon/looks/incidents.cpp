@@ -142,7 +142,7 @@ void Incidents::on_report(const core::Report& report) {
     return;
   }
   const Rule* rule = report.reason ? rules_.find(report.reason->name) : nullptr;
-  const bool is_diagnosed = rule && rule->diagnoses;
+  const bool is_diagnosed = (rule && rule->diagnoses) || report.reason == core::Reason::host;
   if (event == EventKind::finding && !is_diagnosed) return;
   if (is_diagnosed || event == EventKind::oom) {
     const auto subject = WorkerOrHelper::find(state_, report);

@@ -94,7 +94,7 @@ Duration HelperWatch::visit(const Worker& master, Master& seen) {
   }
   core::HelpersSampled sampled{master.id, now};
   for (auto helper = seen.helpers.begin(); helper != seen.helpers.end();) {
-    const bool lives = measure(*helper);
+    const bool lives = measure(*helper, master.pool->needs);
     if (lives) sampled.helpers.push_back(helper->sample);
     helper = lives ? std::next(helper) : seen.helpers.erase(helper);
   }
@@ -134,7 +134,7 @@ void HelperWatch::scan(const Worker& master, Master& seen) {
 }
 
 // False if it has ended.
-bool HelperWatch::measure(Watched& helper) {
+bool HelperWatch::measure(Watched& helper, const Needs& needs) {
   // Over a shorter span, the clock's ticks would show as swings in CPU use.
   constexpr Duration shortest_span = 700ms;
   const std::optional<os::ProcessStat> stat = os::read_stat(helper.sample.process.pid);
@@ -148,6 +148,7 @@ bool HelperWatch::measure(Watched& helper) {
   if (helper.cpu_read_at != Instant{}) {
     readings.cpu = to_seconds(stat->cpu - helper.cpu_used) / to_seconds(span);
   }
+  readings.counts = helper.counter.count({&stat->id.pid, 1}, needs.run_queue);
   helper.cpu_read_at = readings.at;
   helper.cpu_used = stat->cpu;
   return true;

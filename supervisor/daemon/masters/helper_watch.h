@@ -4,6 +4,7 @@
 
 #include "supervisor/daemon/base/inbox.h"
 #include "supervisor/daemon/masters/scan.h"
+#include "supervisor/os/proc/counts.h"
 
 namespace coppice::daemon {
 
@@ -22,6 +23,7 @@ class HelperWatch {
     core::HelperSample sample;
     Instant cpu_read_at;
     Duration cpu_used{};
+    os::ProcessCounter counter;
   };
   struct Master {
     std::vector<Watched> helpers;
@@ -35,7 +37,7 @@ class HelperWatch {
   void tick();
   Duration visit(const Worker& master, Master& seen);
   static void scan(const Worker& master, Master& seen);
-  static bool measure(Watched& helper);
+  static bool measure(Watched& helper, const Needs& needs);
 
   const core::State& state_;
   Loop& loop_;

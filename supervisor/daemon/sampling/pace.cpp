@@ -27,6 +27,12 @@ Duration safe_interval(Bytes headroom, double growth) {
   return std::max(soonest, from_seconds(std::min(seconds, 3600.0)));
 }
 
+Duration host_interval(Bytes spare, Bytes reserve, Bytes fallen, Duration since) {
+  const double growth = static_cast<double>(fallen) / to_seconds(since + 1us);
+  const bool is_filling = growth > static_cast<double>(spare) / 30;
+  return std::max<Duration>(safe_interval(spare - 2 * reserve, growth), is_filling ? 100ms : 500ms);
+}
+
 Instant on_grid(Instant now, Duration interval) {
   Duration step = 1ms;
   for (const Duration coarser : {20ms, 100ms}) step = interval >= 3 * coarser ? coarser : step;

@@ -25,6 +25,10 @@ Duration routine_interval(Duration longest, std::size_t measured);
 // The time in which a sudden fast leak, or twice the present one, would use up the headroom.
 Duration safe_interval(Bytes headroom, double growth);
 
+// The same for the host, whose spare memory has `fallen` in the time `since` its last reading. One
+// that merely stays full is not read as often as one that is filling.
+Duration host_interval(Bytes spare, Bytes reserve, Bytes fallen, Duration since);
+
 // Wakes on a coarse grid when there is time to spare, so that one wake serves many.
 Instant on_grid(Instant now, Duration interval);
 

@@ -58,6 +58,7 @@ void Sampler::release(WorkerId worker) {
   // The memory that its exit frees could hide another's growth, so it is counted as growth.
   if (const auto entry = workers_.extract(worker)) total_growth_ += entry.mapped().raw;
   meter_.release(worker);
+  counter_.release(worker);
 }
 
 void Sampler::refresh(const Worker& worker) {
@@ -95,10 +96,8 @@ std::pair<const Pool*, Sampler::Schedule*> Sampler::find(const std::string& name
 
 void Sampler::tick() {
   const Instant now = os::now();
-  if (now > host_read_at_ + routine_interval(Duration::max(), workers_.size()) / 2) {
-    host_read_at_ = now;
-    inbox_.post(core::HostSampled{os::spare_memory(), os::total_swap()});
-  }
+  const Duration routine_for_host = routine_interval(Duration::max(), workers_.size()) / 2;
+  if (now >= std::min(host_read_at_ + routine_for_host, host_at_risk_from_)) sample_host(now);
   Instant next = never;
   // The first pass samples those that may be near a limit. The second takes routine samples, for
   // one time slice. It is skipped if none is due, since a pass is most of what an idle tick costs.
@@ -118,7 +117,24 @@ void Sampler::tick() {
     visit(workers_);
     visit(pools_);
   }
-  timer_.set(next);
+  timer_.set(std::min(next, host_at_risk_from_));
+}
+
+void Sampler::sample_host(Instant now) {
+  const std::optional<Bytes> spare = os::spare_memory();
+  inbox_.post(core::HostSampled{spare, os::total_swap()});
+  const Duration since = now - std::exchange(host_read_at_, now);
+  const Bytes reserve = settings_of(state_).keep_free.value_or(0);
+  host_at_risk_from_ = never;
+  if (!spare || reserve == 0) return;
+  const Bytes fallen = state_.spare_memory.value_or(*spare) - *spare;
+  host_at_risk_from_ = on_grid(now, host_interval(*spare, reserve, fallen, since));
+
+  // Whom to blame depends on sizes that are newer than the fall.
+  spare_at_refresh_ = std::max(spare_at_refresh_, *spare);
+  if (*spare >= 3 * reserve || *spare > spare_at_refresh_ - reserve / 8) return;
+  spare_at_refresh_ = *spare;
+  for (auto& [id, schedule] : workers_) schedule.routine = std::min(schedule.routine, now);
 }
 
 bool Sampler::reassess_risk(Schedule& schedule, Instant now) {
@@ -148,7 +164,12 @@ void Sampler::sample(const Measured& item, Schedule& schedule) {
   Readings readings = item.readings;
   readings.at = now;
   readings.memory = reading.bytes;
+  const Duration used_before = schedule.cpu.used;
   add_cpu(cpu_group_of(item), schedule, readings);
+  if constexpr (std::is_same_v<Measured, Worker>) {
+    // Without cgroups, a little CPU time may not show.
+    counter_.count(item, schedule.cpu.used != used_before || workers_.size() <= few_enough_to_read);
+  }
 
   const Bytes raw = reading.bytes.value_or(schedule.raw);
   const double growth =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/daemon/base/warnings.h"
+#include "supervisor/daemon/sampling/counter.h"
 #include "supervisor/daemon/sampling/meter.h"
 #include "supervisor/daemon/sampling/pace.h"
 #include "supervisor/os/cgroups/cgroups.h"
@@ -44,6 +45,7 @@ class Sampler {
   };
 
   void tick();
+  void sample_host(Instant now);
   // True if it may be near a limit. If not, it puts off the next look.
   bool reassess_risk(Schedule& schedule, Instant now);
   Bytes read_total_growth(Instant now);
@@ -67,6 +69,7 @@ class Sampler {
   Warnings& warnings_;
   os::Cgroups& cgroups_;
   Meter meter_{state_, loop_, cgroups_};
+  Counter counter_{loop_, inbox_, cgroups_};
   std::map<WorkerId, Schedule> workers_;
   std::map<std::string, Schedule> pools_;
   // All the growth that the whole tree has shown. No one worker can have grown by more.
@@ -75,6 +78,8 @@ class Sampler {
   Bytes tree_charged_ = 0;
   Instant tree_read_at_;
   Instant host_read_at_;
+  Instant host_at_risk_from_ = never;
+  Bytes spare_at_refresh_ = 0;  // the most that the host has had since every worker was read
   Instant first_sample_due_;
   Timer timer_{loop_, [this] { tick(); }};
 };

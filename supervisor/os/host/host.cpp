@@ -1,6 +1,8 @@
 #include "supervisor/os/host/host.h"
 
+#include <link.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -112,6 +114,32 @@ std::optional<Bytes> spare_memory() {
     spare = std::min(spare.value_or(left), left);
   }
   return spare;
+}
+
+std::optional<int> most_threads() {
+  const auto v1 = own_cgroup("pids");
+  const auto current = v1 ? v1 : own_cgroup();
+  std::optional<int> least;
+  if (!current) return least;
+  for (std::string cgroup = current->folder;; cgroup = folder_part(cgroup)) {
+    const auto limit = parse_integer<int>(read_file(cgroup + "/pids.max").value_or(""));
+    if (limit) least = std::min(*limit, least.value_or(*limit));
+    if (cgroup.size() <= current->mount.size()) return least;
+  }
+}
+
+// mlockall() would also count the heap and each thread's stack against the limit.
+void keep_code_resident() {
+  const auto lock = [](dl_phdr_info* object, std::size_t /*size*/, void* /*unused*/) {
+    for (const auto& segment : std::span{object->dlpi_phdr, object->dlpi_phnum}) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const auto* start = reinterpret_cast<const void*>(object->dlpi_addr + segment.p_vaddr);
+      ::mlock2(start, segment.p_memsz, MLOCK_ONFAULT);
+    }
+    return 0;
+  };
+  ::dl_iterate_phdr(lock, nullptr);
 }
 
 }  // namespace coppice::os

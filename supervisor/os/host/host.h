@@ -18,5 +18,10 @@ Bytes total_swap();
 int yama_scope();
 // What can still be allocated, under our container's limit if there is one.
 std::optional<Bytes> spare_memory();
+// The most threads that our container or unit may have.
+std::optional<int> most_threads();
+// Keeps each page of our code in memory once it has been used, so that we still run while the host
+// thrashes. It does what it can within RLIMIT_MEMLOCK.
+void keep_code_resident();
 
 }  // namespace coppice::os

@@ -267,8 +267,8 @@ std::vector<int> parse_epoll_targets(std::string_view fdinfo) {
   return targets;
 }
 
-std::optional<std::uint64_t> parse_soft_lock_limit(std::string_view limits) {
-  std::string_view values = after_key(limits, "Max file locks");
+std::optional<std::uint64_t> parse_soft_limit(std::string_view limits, std::string_view name) {
+  std::string_view values = after_key(limits, name);
   return parse_integer<std::uint64_t>(take(values));
 }
 

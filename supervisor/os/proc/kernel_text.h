@@ -101,8 +101,9 @@ std::string parse_title(std::string_view cmdline);
 std::optional<SystemCall> parse_blocked_call(std::string_view text);
 // The descriptors that an epoll set watches, from its file in /proc/PID/fdinfo.
 std::vector<int> parse_epoll_targets(std::string_view fdinfo);
-std::optional<std::uint64_t> parse_soft_lock_limit(std::string_view limits);  // missing: unlimited
-std::optional<std::uint64_t> parse_socket_link(std::string_view target);      // "socket:[12]"
+// `name` is as /proc/PID/limits has it: "Max open files". Missing if it is unlimited.
+std::optional<std::uint64_t> parse_soft_limit(std::string_view limits, std::string_view name);
+std::optional<std::uint64_t> parse_socket_link(std::string_view target);  // "socket:[12]"
 
 struct CgroupPath {
   std::string mount;   // where the hierarchy is mounted

@@ -137,7 +137,7 @@ std::optional<std::vector<std::uint64_t>> read_socket_inodes(int pid) {
 }
 
 std::optional<std::uint64_t> read_soft_lock_limit(int pid) {
-  return parse_soft_lock_limit(proc_text(pid, "limits"));
+  return parse_soft_limit(proc_text(pid, "limits"), "Max file locks");
 }
 
 std::vector<int> all_pids() { return numbered_entries("/proc"); }

@@ -59,6 +59,8 @@ class Player {
     return {verdict, rule->describe(core::subject_of(worker), verdict, now_)};
   }
 
+  Instant now() const { return now_; }
+
  private:
   static constexpr Instant start{1h};  // the core takes the clock's zero for "long ago"
 
@@ -90,10 +92,11 @@ Replay replay_trace(PoolSpec spec, std::span<const TracePoint> trace) {
   for (const TracePoint& point : trace) {
     for (const core::Report& report : player.play(point)) {
       const bool leak = report.event == core::EventKind::finding && report.reason->name == "leak";
-      if (leak && !result.first_flagged) result.first_flagged = point.at;
+      if (leak) result.leak_events.push_back(point.at);
     }
   }
   std::tie(result.leak, result.leak_in_words) = player.leak_verdict();
+  if (result.leak.due != never) result.time_left = std::max(result.leak.due - player.now(), {});
   return result;
 }
 

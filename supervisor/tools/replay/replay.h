@@ -20,7 +20,8 @@ struct Replay {
 
   Verdict leak;  // at the last sample, had the worker been left to run
   std::string leak_in_words;
-  std::optional<Duration> first_flagged;
+  std::optional<Duration> time_left;
+  std::vector<Duration> leak_events;
   std::optional<Ending> ending;
 };
 

@@ -77,6 +77,14 @@ class ParentCgroup:
             steps += ["append", str(folder / members), "0"]
         return steps
 
+    def limit_memory(self, size):
+        """Makes it a small container."""
+        self.create()
+        for folder in self.folders:
+            for limit in folder / "memory.max", folder / "memory.limit_in_bytes":
+                if limit.exists():
+                    limit.write_text(size)
+
     def refuses_processes(self):
         """A v2 cgroup that gives controllers to its children takes no process."""
         controls = (folder / "cgroup.subtree_control" for folder in self.folders)

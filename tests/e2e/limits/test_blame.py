@@ -9,13 +9,6 @@ from harness import MIB, pool, processes, sh, stays, until
 from harness.masters import forks, master, master_pid
 
 
-def limit_the_enclosing_cgroup(coppice, size):
-    for folder in coppice.parent_cgroups[0].folders:
-        for limit in folder / "memory.max", folder / "memory.limit_in_bytes":
-            if limit.exists():
-                limit.write_text(size)
-
-
 @pytest.mark.guest
 @pytest.mark.parametrize("memory", [{}, {"max": "500M", "pool_max": "600M"}], ids=["bare", "held"])
 @pytest.mark.parametrize("steps", ["take go allocate 400M", "fork [ take go allocate 400M ]"],
@@ -23,7 +16,7 @@ def limit_the_enclosing_cgroup(coppice, size):
 def test_a_kill_for_the_enclosing_cgroups_limit_names_that_one(coppice, memory, steps):
     coppice.run(web=pool(f"ready {steps}", memory=memory))
     pids = coppice.ready("web")
-    limit_the_enclosing_cgroup(coppice, "96M")
+    coppice.parent_cgroups[0].limit_memory("96M")
     coppice.touch("go")
     event = coppice.event("oom")
     assert "limit of 96 MiB of the container or unit" in event["message"]

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import pool, processes, stays, until
+from harness import pool, processes, stays, until, worker
 
 
 def shares_of(pids, seconds):
@@ -115,3 +115,18 @@ def test_gomaxprocs_follows_the_budget_unless_it_is_set(coppice):
     coppice.run(**{name: keys for name, (keys, _) in cases.items()})
     for name, (_, wanted) in cases.items():
         assert processes.environment(coppice.ready(name)[0]).get("GOMAXPROCS") == wanted, name
+
+
+def test_on_a_crowded_core_a_spinner_is_found_and_a_starved_worker_is_not(coppice):
+    core = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    cpu = {"warn_above": "90%", "sustain": "2s"}
+    # One pool, so that the kernel shares the core among all five alike.
+    for slot in range(4):
+        coppice.touch(f"spins-{slot}")
+    steps = worker("ready if spins-{slot} [ spin ] repeat [ work 0.01 sleep 0.02 ]")
+    coppice.run(web=pool([*core, *steps], workers=5, cpu=cpu))
+    until(lambda: len(coppice.events("warning", reason="cpu")) >= 4)
+    coppice.cli("stop", "web")
+    warnings = coppice.events("warning", reason="cpu")
+    assert {each["slot"] for each in warnings} == {0, 1, 2, 3}
+    assert "and waits for a core" in warnings[0]["message"]

@@ -85,6 +85,7 @@ TEST_CASE_FIXTURE(WithHelper, "a helper that a recycle would harm or not help is
 
 TEST_CASE_FIXTURE(WithHelper, "a helper's leak is found under its name, through a crash too") {
   name_helper(std::nullopt);
+  set_keys(web, {{"leak.window", "14m"}});
   program.helper_leak = 100 * kib;
   start();
   run_for(12min);

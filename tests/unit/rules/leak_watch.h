@@ -23,6 +23,8 @@ struct LeakWatch {
   Verdict verdict;
   std::optional<Duration> first_flagged;
   int times_flagged = 0;
+  int events = 0;
+  std::optional<Duration> first_due;
   Duration next_judged{};
 
   Subject subject(bool grew) const {
@@ -35,8 +37,11 @@ struct LeakWatch {
     const bool grew =
         histories[Measure::memory].add(readings.at, memory, window) && at >= next_judged;
     if (grew) next_judged = at + judged_every;
+    const bool is_quiet = readings.at < verdict.quiet_until;
     verdict = rule->judge(subject(grew), verdict, readings.at);
     if (leaking() && !was_leaking && ++times_flagged == 1) first_flagged = at;
+    if (leaking() && !was_leaking && !is_quiet) ++events;
+    if (verdict.finding == Finding::recycle && !first_due) first_due = at;
   }
 
   // Goes on from the last sample. `size` gives MiB at a time in seconds.

@@ -212,6 +212,11 @@ std::string limits_of(const PoolSpec& pool) {
                    limit_text("memory max", pool.memory.max, format_bytes),
                    limit_text("swap max", pool.memory.swap_max, format_bytes),
                    limit_text("CPU max", pool.cpu.max, format_cores)};
+  if (const auto times = pool.memory.recycle_multiple) {
+    const std::optional<Bytes> most = pool.memory.recycle_at;
+    each.front() = fmt::format("recycle at {:g}x its usual size{}", *times,
+                               most ? " or " + format_bytes(*most) : "");
+  }
   std::ranges::copy(of_rules.limits, std::back_inserter(each));
   const std::vector whole{limit_text("recycle at", pool.memory.pool_recycle_at, format_bytes),
                           limit_text("memory max", pool.memory.pool_max, format_bytes),

@@ -85,16 +85,20 @@ std::string_view leak_word(const Verdict& verdict) {
 }
 
 std::string replay_as_json(const Replay& result, const Trace& trace) {
-  const auto& [leak, words, first_flagged, ending] = result;
+  const auto& [leak, words, time_left, events, ending] = result;
   const wire::Json null;
+  std::vector<double> times;
+  std::ranges::transform(events, std::back_inserter(times), to_seconds);
   const bool recycled = ending && ending->recycled_for;
   const bool killed = ending && !recycled;
   return wire::to_line(
       {{"verdict", leak_word(leak)},
        {"message", "the worker " + words},
        {"growth_bytes_per_second",
-        leak.finding >= Finding::healthy ? wire::Json(leak.growth) : null},
-       {"first_flagged_seconds", first_flagged ? wire::Json(to_seconds(*first_flagged)) : null},
+        leak.finding >= Finding::healthy || leak.growth > 0 ? wire::Json(leak.growth) : null},
+       {"first_flagged_seconds", times.empty() ? null : wire::Json(times.front())},
+       {"leak_events", times},
+       {"seconds_left", time_left ? wire::Json(to_seconds(*time_left)) : null},
        {"recycle_seconds", recycled ? wire::Json(to_seconds(ending->at)) : null},
        {"recycle_reason", recycled ? wire::Json(ending->recycled_for->name) : null},
        {"oom_seconds", killed ? wire::Json(to_seconds(ending->at)) : null},
@@ -102,13 +106,13 @@ std::string replay_as_json(const Replay& result, const Trace& trace) {
 }
 
 std::string replay_as_text(const Replay& result, std::span<const TracePoint> trace) {
-  const auto& [leak, words, first_flagged, ending] = result;
+  const auto& [leak, words, time_left, events, ending] = result;
   std::string text = fmt::format("{}: the worker {}\n", leak_word(leak), words);
   text += fmt::format("Trace          {} samples over {}, from {} to {}\n", trace.size(),
                       format_duration(trace.back().at), format_bytes(trace.front().memory),
                       format_bytes(trace.back().memory));
   text += fmt::format("First flagged  {}\n",
-                      first_flagged ? "at " + format_duration(*first_flagged) : "never");
+                      events.empty() ? "never" : "at " + format_duration(events.front()));
   if (!ending) return text + "Recycled       never\n";
   return text + fmt::format("{:<14} at {}: {}\n", ending->recycled_for ? "Recycled" : "Killed",
                             format_duration(ending->at), ending->message);

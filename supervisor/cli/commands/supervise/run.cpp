@@ -31,7 +31,9 @@ constexpr std::array shorthands{
     Shorthand{{"memory-max", 0, "SIZE", "The hard limit for each worker"}, "memory.max"},
     Shorthand{{"cpu-max", 0, "CPU", "The CPU limit for each worker"}, "cpu.max"},
     Shorthand{{"pool-memory-max", 0, "SIZE", "The hard limit for all together"}, "memory.pool_max"},
-    Shorthand{{"pool-cpu-max", 0, "CPU", "The CPU limit for all together"}, "cpu.pool_max"}};
+    Shorthand{{"pool-cpu-max", 0, "CPU", "The CPU limit for all together"}, "cpu.pool_max"},
+    Shorthand{{"keep-free", 0, "SIZE", "The memory to leave to the host or container"},
+              "supervisor.keep_free"}};
 
 std::vector<std::string> settings_given(const Arguments& arguments) {
   std::vector<std::string> settings;
