@@ -32,6 +32,11 @@ using Floors = std::array<Floor, part_count>;
 Duration length_of(Stretch stretch) { return stretch.back().until - stretch.front().from; }
 Bytes lowest_of(Stretch stretch) { return std::ranges::min(stretch, {}, &Point::low).low; }
 
+// While memory rises, a span that was never merged has its low at its start.
+Instant time_of_usual(const Point& point) {
+  return point.usual == point.low ? point.from : point.at;
+}
+
 double rate_between(const Floor& earlier, const Floor& later) {
   return static_cast<double>(later.size - earlier.size) / to_seconds(later.at - earlier.at);
 }
@@ -56,7 +61,7 @@ std::optional<Floors> floors_of(Stretch stretch) {
     const Stretch taken = stretch.first(
         std::clamp<std::size_t>(before_cut - stretch.begin(), 1, stretch.size() - parts_left + 1));
     if (length_of(taken) > whole_length / 2) return std::nullopt;
-    floors[part] = {taken.front().from, std::ranges::min(taken, {}, &Point::usual).usual};
+    floors[part] = {time_of_usual(taken.front()), std::ranges::min(taken, {}, &Point::usual).usual};
     stretch = stretch.subspan(taken.size());
   }
   return floors;
@@ -170,11 +175,6 @@ Stretch from_onset(Stretch stretch) {
     stretch = stretch.subspan(1);
   }
   return stretch;
-}
-
-// While memory rises, a span that was never merged has its low at its start.
-Instant time_of_usual(const Point& point) {
-  return point.usual == point.low ? point.from : point.at;
 }
 
 std::vector<Observation> usual_sizes(Stretch stretch) {

@@ -62,11 +62,15 @@ std::string who_has_grown(const Growers& growers) {
                          : ", but is not recycled, as its pool has no memory limit or profile");
 }
 
+bool is_replacement(const State& state, const Worker& worker) {
+  return state.shortage.blamed != 0 && worker.id > state.shortage.newest_then;
+}
+
 // `lead` is what the workers will take while one of them stops.
 bool is_to_blame(const State& state, const Worker& worker, Bytes reserve, Bytes lead) {
   const Bytes spare = *state.spare_memory;
   // A replacement may only be warming up, and has half of the reserve in which to level off.
-  if (state.shortage.blamed != 0 && worker.id > state.shortage.newest_then) {
+  if (is_replacement(state, worker)) {
     return is_growing(worker) && spare < (reserve + lead) / 2;
   }
   if (is_growing(worker)) return spare < reserve + lead;
@@ -110,7 +114,16 @@ bool awaits_last_choice(const Transaction& tx, const Growers& growers, Bytes res
   return worker.pool->spec->enforce && spare > shortage.spare_then - reserve / 2;
 }
 
-// Where the memory went elsewhere, recycles come no sooner than 10 s apart, then 20, and so on.
+// The memory went elsewhere, or this one would free little and the end is not at hand.
+bool would_be_in_vain(const State& state, const Worker& worker, const Growers& growers) {
+  const Bytes reserve = reserve_of(state);
+  const Bytes spare = *state.spare_memory;
+  if (spare + growers.total < reserve) return true;
+  return is_replacement(state, worker) && grown_by(worker) < reserve / 2 &&
+         static_cast<double>(spare) > 2 * growers.rate;
+}
+
+// Such recycles come no sooner than 10 s apart, then 20, and so on.
 bool may_recycle_in_vain(Shortage& shortage, Instant now) {
   if (now < shortage.next_futile) return false;
   if (now > shortage.next_futile + 10min) shortage.backoff = 0s;
@@ -167,6 +180,7 @@ void handle(const Transaction& tx, const HostSampled& event) {
   const Bytes lead = std::min<Bytes>(std::llround(2 * growers.rate), 2 * reserve);
   if (spare >= reserve + std::max(reserve, 2 * lead)) return withdraw_blame(tx);
   if (std::exchange(shortage.quiet_until, tx.now + 10min) <= tx.now) {
+    shortage.blamed = 0;
     tx.emit(Report{.event = EventKind::warning,
                    .message = memory_left(state) + ": " + who_has_grown(growers),
                    .reason = Reason::host,
@@ -176,12 +190,11 @@ void handle(const Transaction& tx, const HostSampled& event) {
   if (awaits_last_choice(tx, growers, reserve)) return;
   Worker* culprit = choose_culprit(state, growers, reserve, lead);
   if (!culprit) return;
-  if (spare + growers.total < reserve && !may_recycle_in_vain(shortage, tx.now)) return;
+  if (would_be_in_vain(state, *culprit, growers) && !may_recycle_in_vain(shortage, tx.now)) return;
   culprit->blame =
       fmt::format("has grown by {}, and {}", format_bytes(grown_by(*culprit)), memory_left(state));
-  shortage.blamed = culprit->id;
+  if (std::exchange(shortage.blamed, culprit->id) == 0) shortage.newest_then = state.newest_worker;
   shortage.spare_then = spare;
-  shortage.newest_then = state.newest_worker;
   tx.unsettle(*culprit);
 }
 

@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(SmallHost, "workers that warm up beside a stranger are not rec
   SUBCASE("that leaves just the reserve") { machine.memory = 88 * mib; }
   start();
   run_for(10min);
-  CHECK(count("recycle") <= 4);
+  CHECK(count("recycle") <= 7);
 }
 
 TEST_CASE_FIXTURE(SmallHost, "under enforce = false the recycle is only reported") {

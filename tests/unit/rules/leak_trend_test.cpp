@@ -130,16 +130,15 @@ TEST_CASE("a leak that speeds up is forecast at its new rate") {
   CHECK(watch.verdict.growth == doctest::Approx(300 * mib / hour).epsilon(0.05));
 }
 
-TEST_CASE("the verdict is withdrawn soon after steady growth stops, however long it went on") {
+TEST_CASE("the verdict is withdrawn within a window of growth stopping, however long it went on") {
   for (const Duration lasted : {Duration{20min}, Duration{5h}, Duration{100h}}) {
     CAPTURE(to_seconds(lasted));
     const Curve stopping = level(100) + ramp(500, 0, to_seconds(lasted));
     LeakWatch watch{.judged_every = lasted / 20};
     watch.run_until(lasted, stopping, 5s);
     REQUIRE(watch.leaking());
-    const Duration withdrawn = lasted + std::max<Duration>(10min, lasted / 100);
-    watch.next_judged = withdrawn - 1min;
-    watch.run_until(withdrawn, stopping, 5s);
+    watch.next_judged = lasted + 9min;
+    watch.run_until(lasted + 10min, stopping, 5s);
     CHECK(watch.verdict.finding == Finding::healthy);
     CHECK(watch.verdict.growth == 0);
     watch.run_until(3 * lasted, stopping, 5s);

@@ -64,7 +64,7 @@ TEST_CASE("a leak gets one warning, a fair forecast, and a recycle ahead of its 
   }
   SUBCASE("under shifts of load") {
     curve = level(1900) + line(6 / an_hour) + pulses(90, 7 * an_hour, 14 * an_hour), limit = 2400,
-    slack = 4;
+    slack = 6;  // a shift is taken for growth at first
   }
   SUBCASE("after a cache has filled") {
     curve = level(100) + ramp(900, 0, 1900) + line(100 / an_hour, 2 * an_hour), limit = 1150,
