@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(coppice VERSION 0.1.0 LANGUAGES CXX)
+project(coppice VERSION 0.2.0 LANGUAGES CXX)
 
 set(COPPICE_LINK shared CACHE STRING "shared: the system's libraries. lean: all built in but libc")
 set_property(CACHE COPPICE_LINK PROPERTY STRINGS shared lean)

@@ -12,6 +12,11 @@ std::string Address::text() const {
   return fmt::format("{}:{}", host, port);
 }
 
+std::string AttachSpec::text() const {
+  constexpr std::array kinds{"the unit ", "the cgroup ", "the process in ", "process "};
+  return kinds.at(static_cast<std::size_t>(kind)) + printable(name);
+}
+
 std::string expand(std::string_view text, std::string_view pool, int slot) {
   const std::string number = std::to_string(slot);
   const std::array<std::pair<std::string_view, std::string_view>, 4> fields{

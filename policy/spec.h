@@ -72,6 +72,16 @@ struct SandboxSpec {
   bool operator==(const SandboxSpec&) const = default;
 };
 
+// A service that something else started, and goes on owning.
+struct AttachSpec {
+  enum class Kind { unit, cgroup, pid_file, pid };
+  Kind kind = Kind::unit;
+  std::string name;  // of the unit; the path of the cgroup or the file; or the pid's digits
+
+  std::string text() const;  // "the unit salt-master.service"
+  bool operator==(const AttachSpec&) const = default;
+};
+
 // All that is fixed once a worker has started. A reload that changes any of it rolls the pool.
 struct LaunchSpec {
   enum class Input { null, pipe };
@@ -91,6 +101,7 @@ struct LaunchSpec {
   bool notify_socket = false;        // derived: start.ready is "notify", or there is a watchdog
   std::optional<Duration> watchdog;  // health.watchdog
   std::string profile;               // its name, or empty
+  std::optional<AttachSpec> attach;  // in place of a command
   bool operator==(const LaunchSpec&) const = default;
 };
 
@@ -144,6 +155,7 @@ struct RecycleSpec {
   bool handover = false;
   Drain drain = Drain::off;
   Duration drain_timeout = 30s;
+  Argv command;  // restarts an attached service
 
   bool drains() const { return handover || drain != Drain::off; }
 };
@@ -229,6 +241,7 @@ struct PoolSpec {
   RuleSettings rule_settings;
   std::shared_ptr<const Profile> profile;  // set if the command is a master
 
+  bool is_attached() const { return launch.attach.has_value(); }
   bool overlaps_masters() const {
     return profile && master.overlap.value_or(recycle.handover || !launch.listen.empty());
   }

@@ -32,7 +32,7 @@ const LeakSettings& leak_settings(const PoolSpec& spec) {
 // By default a leak is recycled only where another worker can serve meanwhile.
 void choose_leak_action(PoolSpec& pool) {
   const bool covered = pool.workers > 1 || pool.recycle.surge > 0 || pool.profile;
-  if (covered && pool.memory.has_limit())
+  if (covered && (pool.memory.has_limit() || pool.is_attached()))
     pool.rule_settings.of<LeakSettings>().action = LeakAction::recycle;
 }
 
@@ -63,7 +63,8 @@ load::Keys<PoolSpec> leak_keys() {
 }
 
 bool has_limit_to_forecast(const PoolSpec& spec) {
-  return spec.memory.has_limit() || spec.master.recycle_at || spec.master.helper_recycle_at;
+  return spec.memory.has_limit() || spec.master.recycle_at || spec.master.helper_recycle_at ||
+         spec.is_attached();
 }
 
 std::vector<Conflict> leak_conflicts(const PoolSpec& spec) {
@@ -217,16 +218,22 @@ std::string describe_growth(const Subject& subject, const Verdict& verdict, Inst
                        format_bytes(std::llround(verdict.measured)));
   }
   const std::optional<Bytes> own = own_limit(subject, now);
-  const std::string limit = own && static_cast<double>(*own) == verdict.limit
-                                ? "its limit of " + format_bytes(*own)
-                                : "its pool's limit";
+  std::string limit = "its pool's limit";
+  if (subject.service_limit)
+    limit = "the service's limit of " + format_bytes(*subject.service_limit);
+  if (own && static_cast<double>(*own) == verdict.limit)
+    limit = "its limit of " + format_bytes(*own);
   if (verdict.due <= now) return fmt::format("{} and is at {}", grown, limit);
   return fmt::format("{} and will reach {} in about {}", grown, limit, in_words(verdict.due - now));
 }
 
 std::string describe_wait(const Subject& subject, Instant now) {
   const LeakSettings& leak = leak_settings(subject.spec);
-  const Duration warm_for = now - (subject.ready + leak.warmup);
+  // An attached service was running before it was watched.
+  const std::vector<History::Point> points =
+      history_of(subject.histories, Measure::memory).points();
+  const Instant first_seen = points.empty() ? now : points.front().from;
+  const Duration warm_for = now - std::max(subject.ready + leak.warmup, first_seen);
   if (warm_for < 0s) {
     return fmt::format("is warming up for another {}, and is then watched for {} before a verdict",
                        in_words(-warm_for), in_words(leak.window));

@@ -1,7 +1,7 @@
 // The keys that say what a pool runs, how it starts and stops, and what it may do.
 #include <algorithm>
 
-#include "policy/keys/pool_keys.h"
+#include "policy/keys/attach.h"
 #include "policy/values.h"
 
 namespace coppice::load {
@@ -35,6 +35,7 @@ Keys<PoolSpec> launch_keys() {
       },
       Severity::open, "the pool listens on no Unix socket; remove the key"};
   return {
+      attach_key(),
       pool_key("command", FIELD(launch.command), argv(),
                "The program and its arguments. No shell runs."),
       pool_key("profile", FIELD(launch.profile), plain_name(),

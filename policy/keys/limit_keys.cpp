@@ -136,7 +136,13 @@ Keys<PoolSpec> recycle_keys() {
   constexpr PoolCondition with_drain{
       [](const PoolSpec& pool, const Value&) { return pool.recycle.drains(); }, Severity::open,
       "nothing is drained; set recycle.drain or recycle.handover, or remove the key"};
+  constexpr PoolCondition with_attach{
+      [](const PoolSpec& pool, const Value&) { return pool.is_attached(); }, Severity::open,
+      "this restarts an attached service, and there is no attach; remove the key"};
   return {
+      pool_key("recycle.command", FIELD(recycle.command), argv(),
+               R"(What restarts an attached service as a whole, such as "systemctl restart app".)")
+          .only(with_attach),
       pool_key("recycle.handover", FIELD(recycle.handover), boolean(),
                "Whether a replacement starts on the old worker's ports, and takes them over."),
       pool_key("recycle.drain", FIELD(recycle.drain), one_of<RecycleSpec::Drain>({"off", "http"}),

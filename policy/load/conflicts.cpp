@@ -94,6 +94,12 @@ void check_pool_conflicts(const PoolDraft& draft, Loader& loader) {
     loader.report(Severity::warning, draft.place_of(key),
                   fmt::format("{}: in pool {}, {}", key, spec.name, message));
   };
+  if (spec.is_attached() && spec.launch.attach->kind == AttachSpec::Kind::pid &&
+      draft.at.line != 0) {
+    warn("attach",
+         "a pid names the service only until it restarts, and may then be a stranger's; name its "
+         "unit or its pid_file");
+  }
   if (spec.cpu.pool_max && spec.cpu.max > spec.cpu.pool_max) {
     warn("cpu.max", "cpu.pool_max is reached first; lower this, or raise that");
   }

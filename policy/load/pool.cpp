@@ -5,6 +5,8 @@
 #include <array>
 #include <set>
 
+#include "policy/keys/attach.h"
+
 namespace coppice::load {
 namespace {
 
@@ -43,6 +45,12 @@ void keep_one_health_check(Settings& settings, Loader& loader) {
 // A key that would do nothing is reported in a pool. In [defaults] it may be for another pool.
 bool applies(const Key<PoolSpec>& key, const Setting& setting, bool in_doubt, Reading& reading) {
   const Value& value = *setting.value;
+  if (const std::string_view why =
+          reading.pool->is_attached() ? why_not_for_attached(key.name) : "";
+      !why.empty()) {
+    if (setting.rank >= rank_of_own) reading.report(Severity::error, value.key_at, why);
+    return false;
+  }
   if (is_off(value)) return true;
   for (const Condition<PoolSpec>& condition : key.conditions) {
     if (condition.holds(*reading.pool, value)) continue;
@@ -75,7 +83,8 @@ void read_pool_keys(PoolDraft& draft, bool profile_missing, Loader& loader) {
     }
     if (!given && key.derive != nullptr) key.derive(draft.spec);
     if (reading.failed) failed_sections.insert(section);
-    if (key.name == "command" && !reading.failed && draft.spec.launch.command.empty()) {
+    if (key.name == "command" && !reading.failed && draft.spec.launch.command.empty() &&
+        !draft.settings.contains("attach")) {
       loader.refuse(draft.place_of("command"),
                     R"(pool {} has no command; write one such as command = )"
                     R"(["./server", "--port", "80"])",

@@ -39,6 +39,7 @@ struct Subject {
   double siblings_growth;
   const Experience* experience = nullptr;  // its pool's, for a worker
   Duration warmup{};
+  std::optional<Bytes> service_limit;  // an attached service's own, if pool_headroom is under that
   int pool_threads = 0;
   int pool_workers = 1;
   int short_lives = 0;  // of those before it in its slot, how many in a row met a limit while young

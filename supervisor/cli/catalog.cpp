@@ -27,6 +27,7 @@ std::span<const CatalogEntry> command_catalog() {
   static constexpr std::array entries{
       COMMAND(run, supervise),
       COMMAND(wrap, supervise),
+      COMMAND(watch, supervise),
       COMMAND(measure, supervise),
 
       COMMAND(status, observe),

@@ -8,6 +8,7 @@
 #include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/samples.h"
 #include "supervisor/core/children/child.h"
+#include "supervisor/core/children/service.h"
 #include "supervisor/core/children/slots.h"
 #include "supervisor/core/children/start.h"
 #include "supervisor/core/commands/reload.h"
@@ -46,6 +47,7 @@ bool is_obsolete(const State& state, const Effect& effect) {
   if (const auto* configure = std::get_if<Configure>(&effect)) {
     return !state.pools.contains(configure->pool);
   }
+  if (const auto* run = std::get_if<RunCommand>(&effect)) return !state.pools.contains(run->pool);
   const auto names_lost_worker = [&](const auto& about) {
     if constexpr (requires { about.worker; }) return !state.workers.contains(about.worker);
     return false;

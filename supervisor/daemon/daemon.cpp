@@ -41,7 +41,7 @@ Result<> Daemon::run() {
   }
   warnings_.set("", Topic::settings, applied);
   for (const std::string& warning : startup_.warnings) inbox_.warn("", warning);
-  if (!is_wrap_) take_own_signals();
+  if (!invocation_.is_init()) take_own_signals();
   if (!first) control_.look_up_access(settings);
   accounts_.load_own();
   socket_files_.drain(os::now() + 1s);
@@ -50,7 +50,7 @@ Result<> Daemon::run() {
   take_over();
   // A wrap reports missing cgroups only where its own limits need them.
   warnings_.set_quiet(!first || is_wrap_);
-  warnings_.set("", Topic::cgroups, cgroups_.shortfall());
+  if (!invocation_.is_watch()) warnings_.set("", Topic::cgroups, cgroups_.shortfall());
   warnings_.set_quiet(!first);
   turn();
   warnings_.set_quiet(false);
@@ -169,13 +169,15 @@ void Daemon::announce(core::Report report) {
   logger_.write(report, line);
   journal_.add(line);
   control_.publish(report, line);
-  hooks_.announce(report, line);
+  hooks_.run_after_exit(report, line);
+  alerts_.on_report(report, line);
   incidents_.on_report(report);
   unasked_.on_report(report);
 }
 
 // The core must hear why a worker ended before it hears that it has.
 void Daemon::before_exit(const Worker& worker, Exit exit) {
+  if (is_attached(worker)) return services_.before_exit(worker);
   launcher_.on_exit(worker.id);
   oom_.before_exit(worker, exit);
   if (is_wrap_) pass_interrupt_on(worker, exit, invocation_.wrap->wrapping);
@@ -190,7 +192,9 @@ void Daemon::on_orphan_exit(int pid) {
 }
 
 void Daemon::on_signal(int signal) {
-  if (is_wrap_) return pass_signal_on(state_, inbox_, invocation_.wrap->wrapping, signal);
+  if (invocation_.is_init())
+    return pass_signal_on(state_, inbox_, invocation_.wrap->wrapping, signal);
+  if (signal == SIGHUP && invocation_.is_watch()) signal = SIGTERM;  // its terminal has gone
   if (signal == SIGHUP) reloader_.reload_on_signal();
   if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT)
     inbox_.post(core::ShutdownAsked{});
@@ -248,7 +252,9 @@ void Daemon::finish_if_done() {
       longest_timeout = std::max(longest_timeout, pool.spec->hooks.timeout);
     leave_by_ = os::now() + longest_timeout;
   }
-  if ((!hooks_.is_idle() || looks_.has_reader()) && os::now() < leave_by_) return;
+  alerts_.send_pending();
+  if ((!alerts_.is_idle() || !hooks_.is_idle() || looks_.has_reader()) && os::now() < leave_by_)
+    return;
   if (const Result<> removed = groups_.dismantle(); !removed) {
     announce({.event = core::EventKind::warning,
               .message = removed.error().message,
@@ -266,8 +272,8 @@ void Daemon::finish_if_done() {
   descriptors_.take(lock_file);
   descriptors_.take(claim_name);
   control_.close();
-  leave(keeper::order_to_end(is_wrap_ ? wrap_exit(state_, invocation_.wrap->wrapping)
-                                      : Exit{Exit::Kind::exited, *exit_status_}));
+  leave(keeper::order_to_end(invocation_.is_init() ? wrap_exit(state_, invocation_.wrap->wrapping)
+                                                   : Exit{Exit::Kind::exited, *exit_status_}));
 }
 
 void Daemon::leave(std::string_view order) {

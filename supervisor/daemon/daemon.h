@@ -4,6 +4,8 @@
 #include <malloc.h>
 
 #include "plugins/rules/catalog.h"
+#include "supervisor/daemon/attach/recycle_command.h"
+#include "supervisor/daemon/attach/service_watch.h"
 #include "supervisor/daemon/control/control.h"
 #include "supervisor/daemon/control/metrics_endpoint.h"
 #include "supervisor/daemon/exits/leftovers.h"
@@ -12,6 +14,7 @@
 #include "supervisor/daemon/handover/handover.h"
 #include "supervisor/daemon/handover/listen_wait.h"
 #include "supervisor/daemon/handover/port_notice.h"
+#include "supervisor/daemon/hooks/alerts.h"
 #include "supervisor/daemon/launch/heap_check.h"
 #include "supervisor/daemon/launch/launcher.h"
 #include "supervisor/daemon/launch/release_check.h"
@@ -62,6 +65,8 @@ class Daemon {
   void perform(const core::Spawn& effect);
   void perform(const core::Release& effect);
   void perform(const core::Track& effect);
+  void perform(const core::Attach& effect);
+  void perform(const core::RunCommand& effect);
   void perform(const core::AskToStop& effect);
   void perform(const core::SignalMaster& effect);
   void perform(const core::SignalHelper& effect);
@@ -85,12 +90,12 @@ class Daemon {
   StartupState& startup_;
   Loop& loop_;
   logs::Pump& pump_;
-  os::Cgroups& cgroups_ = *startup_.cgroups;
   wire::DaemonRecord& daemon_record_ = startup_.snapshot.daemon_record;
   const bool is_wrap_ = invocation_.wrap.has_value();
 
   core::Core core_{rules::catalog()};
   const core::State& state_ = core_.state();
+  AttachedGroups cgroups_{state_, *startup_.cgroups, link_.keeper_pid};
   Inbox inbox_;
   Warnings warnings_{inbox_};
   Descriptors descriptors_{daemon_record_.descriptors};
@@ -107,8 +112,8 @@ class Daemon {
       startup_.snapshot.generation};
   Journal journal_{loop_, inbox_, warnings_, state_folder_};
   ExperienceFile experience_file_{state_, loop_, state_folder_};
-  Logger logger_{state_, pump_, invocation_.wrap};
-  ServiceManager service_manager_{link_, state_, loop_, is_wrap_};
+  Logger logger_{state_, pump_, invocation_};
+  ServiceManager service_manager_{link_, state_, loop_, invocation_.is_init()};
 
   // Each part is given what it uses. It reaches one that is declared later only by a callback.
   Accounts accounts_{loop_, inbox_};
@@ -143,6 +148,8 @@ class Daemon {
   FailedStarts failed_starts_{state_, loop_, inbox_, warnings_, pump_};
   HeapCheck heap_check_{state_, loop_, warnings_, cgroups_};
   ReleaseCheck release_check_{loop_, inbox_};
+  ServiceWatch services_{state_, loop_, inbox_, cgroups_, link_.keeper_pid};
+  RecycleCommands commands_{{loop_, inbox_, accounts_, factory_, keeper_events_}};
   ForkTracker forks_{{state_, loop_, inbox_, warnings_, cgroups_, groups_, exits_, is_wrap_}};
   ReadyWatch ready_watch_{state_, loop_, inbox_};
   HelperWatch helper_watch_{state_, loop_, inbox_};
@@ -150,6 +157,7 @@ class Daemon {
   IdleWait idle_{state_, loop_, inbox_, warnings_, forks_};
   QueuePauses queue_pauses_{{state_, loop_, inbox_, tracers_, tracing_check_, forks_, idle_}};
   Hooks hooks_{state_, inbox_, helpers_, is_wrap_};
+  Alerts alerts_{state_, core_.rules(), loop_, pump_, hooks_};
   Capture capture_{state_, loop_, cgroups_, hooks_, !is_wrap_};
   Incidents incidents_{state_, core_.rules(), inbox_, state_folder_};
   Looks looks_{{link_, state_, loop_, cgroups_, keeper_events_}};

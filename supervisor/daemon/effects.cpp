@@ -31,6 +31,18 @@ void Daemon::perform(const core::Track& effect) {
   tracing_check_.look_soon(*fork.pool);
 }
 
+void Daemon::perform(const core::Attach& effect) {
+  const Worker& service = *find_worker(state_, effect.worker);
+  exits_.watch(service.id, *service.process);
+  observe(service);
+  services_.on_attach(service);
+  sampler_.refresh_soon(*service.pool);
+}
+
+void Daemon::perform(const core::RunCommand& effect) {
+  commands_.run(find_pool(state_, effect.pool)->spec);
+}
+
 void Daemon::perform(const core::AskToStop& effect) {
   const Worker& worker = *find_worker(state_, effect.worker);
   using Whom = core::AskToStop::Whom;
@@ -87,6 +99,7 @@ void Daemon::perform(const core::Forget& effect) {
   output_.release(worker);
   sampler_.release(worker);
   forks_.release(worker);
+  idle_.release(worker);
   incidents_.close_gone(worker);
   unasked_.release_gone(worker);
   on_demand_.check();
@@ -95,8 +108,9 @@ void Daemon::perform(const core::Forget& effect) {
 void Daemon::perform(const core::Configure& effect) {
   const Pool& pool = *find_pool(state_, effect.pool);
   groups_.configure(pool);
+  services_.configure(pool);
   sampler_.add(pool);
-  leftovers_.look_soon(pool.name);
+  if (!pool.spec->is_attached()) leftovers_.look_soon(pool.name);
   listeners_.request_prune();
   prober_.configure(pool);
   heap_check_.add(pool);
@@ -106,6 +120,7 @@ void Daemon::perform(const core::Configure& effect) {
 
 void Daemon::perform(const core::DropPool& effect) {
   groups_.drop(effect.pool);
+  services_.drop(effect.pool);
   sampler_.drop(effect.pool);
   prober_.drop(effect.pool);
   heap_check_.drop(effect.pool);
@@ -139,7 +154,7 @@ void Daemon::on_report(core::Report& report) {
   if (!pool || !report.pid || !report.helper.empty()) return;
   if (report.event == core::EventKind::ready || report.event == core::EventKind::exit)
     sampler_.refresh_soon(*pool);
-  if (report.event == core::EventKind::exit && report.is_warning) {
+  if (report.event == core::EventKind::exit && report.is_warning && !pool->spec->is_attached()) {
     failed_starts_.add(*pool, report.slot);
   }
   const auto index = static_cast<std::size_t>(report.slot.value_or(0));

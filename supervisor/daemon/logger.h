@@ -14,14 +14,17 @@ namespace coppice::daemon {
 
 class Logger {
  public:
-  Logger(const core::State& state, logs::Pump& pump, const std::optional<Wrap>& wrap);
+  Logger(const core::State& state, logs::Pump& pump, const Invocation& invocation);
 
   // `line` is the report as an event.
   void write(const core::Report& report, std::string_view line);
 
  private:
+  bool is_json() const;
+
   const core::State& state_;
   bool is_wrap_;
+  bool always_json_;
   std::shared_ptr<spdlog::logger> logger_;
 };
 

@@ -20,7 +20,9 @@ Result<> run_daemon(const Invocation& invocation, const keeper::Link& link) {
   os::keep_code_resident();
   StartupState startup = TRY(load_startup_state(invocation, link));
   Loop loop = TRY(Loop::open());
-  const std::unique_ptr<logs::Pump> pump = TRY(logs::Pump::start(STDOUT_FILENO, STDERR_FILENO));
+  // The events are what a watch is run for.
+  const int log = invocation.is_watch() ? STDOUT_FILENO : STDERR_FILENO;
+  const std::unique_ptr<logs::Pump> pump = TRY(logs::Pump::start(STDOUT_FILENO, log));
   Result<> refusal = Daemon{invocation, link, startup, loop, *pump}.run();
   if (startup.snapshot.state.workers.empty()) std::ignore = startup.cgroups->dismantle();
   return refusal;
@@ -47,7 +49,7 @@ Result<int> supervise(const Invocation& invocation) {
     if (first) keeper::send_order(link, keeper::order_to_end({Exit::Kind::exited, status}));
   };
   return keeper::run_keeper(
-      daemon, invocation.wrap ? std::optional{invocation.wrap->wrapping} : std::nullopt);
+      daemon, invocation.is_init() ? std::optional{invocation.wrap->wrapping} : std::nullopt);
 }
 
 }  // namespace coppice::daemon

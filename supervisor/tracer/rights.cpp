@@ -107,8 +107,8 @@ Result<> check_process(int pid, int keeper_pid) {
   }
   if (needs_introduction() && !descends_from(pid, keeper_pid) && os::read_stat(pid)) {
     return fail(
-        "process {} was adopted from an earlier supervisor, and Yama lets only its "
-        "ancestors trace it; its replacement will not have this limit",
+        "this supervisor did not start process {}, and Yama lets only its ancestors trace it; "
+        "give Coppice CAP_SYS_PTRACE, unless it starts the replacement itself",
         pid);
   }
   return {};

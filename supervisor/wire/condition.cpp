@@ -99,7 +99,12 @@ std::vector<std::string> notes_on(const ViewSource& source, const core::Pool& po
   std::vector<std::string> notes = source.notes(pool.name);
   if (auto note = futility_note(pool)) notes.push_back(std::move(*note));
   if (auto note = left_behind_note(pool)) notes.push_back(std::move(*note));
-  if (pool.successor_missed) {
+  if (!pool.service_facts.may_signal) {
+    notes.emplace_back(
+        "Coppice may watch it, and no more. To recycle its workers or say what they leak, run "
+        "Coppice as root or as their user");
+  }
+  if (pool.successor_missed && !pool.spec->is_attached()) {
     notes.emplace_back(
         "its master did not replace a worker that was recycled, so each recycle restarts the whole "
         "pool; use a version that does, or let Coppice start the workers");

@@ -26,11 +26,12 @@ constexpr Names<8> names_of(StoredPhase::Name /*any*/) {
   return {"starting",  "serving",  "dumping", "outgoing",
           "lingering", "draining", "killing", "stuck"};
 }
-constexpr Names<23> names_of(core::EventKind /*any*/) {
+constexpr Names<26> names_of(core::EventKind /*any*/) {
   return {"start",  "ready",   "start_failed", "exit",        "kill",           "stuck",
           "oom",    "backoff", "hold",         "recycle",     "recycle_failed", "would_recycle",
           "futile", "finding", "capture",      "hook_failed", "warning",        "reload",
-          "adopt",  "upgrade", "shutdown",     "drain",       "diagnosis"};
+          "adopt",  "upgrade", "shutdown",     "drain",       "diagnosis",      "attach",
+          "alert",  "resolved"};
 }
 constexpr Names<5> names_of(core::Slot::State /*any*/) {
   return {"open", "backoff", "held", "stopped", "finished"};

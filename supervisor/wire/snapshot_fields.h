@@ -147,6 +147,12 @@ void each_field(Is<Experience> auto& experience, auto& field) {
   field("on_trial", experience.on_trial);
 }
 
+void each_field(Is<core::ServiceRecord> auto& service, auto& field) {
+  field("last", service.last);
+  field("next_command", service.next_command);
+  field("pause", service.pause);
+}
+
 void each_field(Is<core::PoolRecord> auto& pool, auto& field) {
   field("policy", pool.policy);
   field("fallback", pool.fallback);
@@ -159,6 +165,7 @@ void each_field(Is<core::PoolRecord> auto& pool, auto& field) {
   field("memory_max", pool.memory_max);
   field("futility", pool.futility);
   field("experience", pool.experience);
+  field("service", pool.service);
   field("recycles", pool.recycles);
   field("forced_recycles", pool.forced_recycles);
   field("crashes", pool.crashes);

@@ -170,7 +170,7 @@ Result<> check_references(const core::State& state) {
     const bool forked = worker.role == Role::forked;
     if (pool == state.pools.end() || !spec || (worker.role != Role::own && !spec->profile) ||
         !phase_fits(worker, pool->second) || (forked && !state.workers.contains(worker.master)) ||
-        (worker.process && worker.process->pid <= 1)) {
+        (worker.process && worker.process->pid < (spec->is_attached() ? 1 : 2))) {
       return fail("worker {} does not fit its pool", id);
     }
   }

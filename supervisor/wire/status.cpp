@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "supervisor/core/arbiter/host_memory.h"
+#include "supervisor/core/model/limits.h"
 #include "supervisor/core/model/parts.h"
 #include "supervisor/core/model/queries.h"
 #include "supervisor/wire/condition.h"
@@ -63,7 +64,8 @@ WorkerStatus worker_status(const ViewSource& source, const core::Worker& worker)
                       .reason = reason_of(source, worker)};
   if (worker.process) status.pid = worker.process->pid;
   // A fork's is known only if it has shown its sign.
-  if (worker.ready != never && (worker.role != Role::forked || worker.ready > worker.born)) {
+  const bool is_found = worker.role == Role::forked || is_attached(worker);
+  if (worker.ready != never && (!is_found || worker.ready > worker.born)) {
     status.start_seconds = to_seconds(worker.ready - worker.born);
   }
   if (is_draining(worker)) status.connections = worker.connections;
@@ -143,6 +145,11 @@ PoolStatus pool_status(const ViewSource& source, const core::Pool& pool, const c
     status.workers = with_visible_slots(pool, [&](const auto& slots) {
       return worker_statuses(source, pool, slots, target.slot, trend);
     });
+  }
+  if (spec.is_attached()) {
+    status.attached_to = spec.launch.attach->text();
+    status.limits.pool_recycle_at = pool_soft_limit(pool);
+    status.limits.pool_max = pool.service_facts.limit;
   }
   if (spec.profile) status.profile = spec.profile->name;
   if (const core::Worker* master = master_of(pool)) {
@@ -246,6 +253,7 @@ void each_field(const PoolStatus& pool, auto& field) {
   field("crashes", pool.crashes);
   field("ooms", pool.ooms);
   field("profile", pool.profile);
+  field("attached_to", pool.attached_to);
   field("master_pid", pool.master_pid);
   field("master_memory_bytes", pool.master_memory_bytes);
   field("master_state", pool.master_state);

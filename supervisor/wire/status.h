@@ -70,6 +70,7 @@ struct PoolStatus {
   std::uint64_t crashes = 0;
   std::uint64_t ooms = 0;
   std::optional<std::string_view> profile;
+  std::optional<std::string> attached_to;
   std::optional<int> master_pid;
   std::optional<Bytes> master_memory_bytes;
   std::optional<std::string_view> master_state;

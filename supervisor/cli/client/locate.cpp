@@ -6,6 +6,7 @@
 #include "policy/load.h"
 #include "supervisor/base/text.h"
 #include "supervisor/cli/arguments/options.h"
+#include "supervisor/cli/client/connection.h"
 #include "supervisor/os/fs/files.h"
 #include "supervisor/os/host/host.h"
 #include "supervisor/os/host/variables.h"
@@ -73,6 +74,20 @@ Result<std::string> socket_in_files(const std::string& given) {
   return socket;
 }
 
+// With no supervisor at the usual place, a watch that is running is what is meant.
+Result<std::string> or_a_watch(const std::string& usual) {
+  if (::access(usual.c_str(), F_OK) == 0) return usual;
+  const std::string folder = folder_of(os::default_socket());
+  std::vector<std::string> watches;
+  for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>{})) {
+    const std::string path = resolve_path(name, folder);
+    if (name.starts_with("watch-") && Connection::open(path, {"status"})) watches.push_back(path);
+  }
+  if (watches.size() < 2) return watches.empty() ? usual : watches.front();
+  return fail(Fault::invalid, "several watches are running; give --socket one of {}",
+              join(watches, ", "));
+}
+
 }  // namespace
 
 Result<std::string> socket_in_policy(std::string_view text, const std::string& path,
@@ -94,8 +109,12 @@ Result<std::string> locate_socket(const Arguments& arguments) {
   }
   if (const auto file = arguments.last("config")) return socket_in_files(*file);
   if (const auto named = os::variable("COPPICE_SOCKET"); !named.empty()) return std::string{named};
-  if (::access(default_policy_file, R_OK) == 0) return socket_in_files(default_policy_file);
-  return os::default_socket();
+  const bool has_policy = ::access(default_policy_file, R_OK) == 0;
+  return or_a_watch(has_policy ? TRY(socket_in_files(default_policy_file)) : os::default_socket());
+}
+
+std::string watch_socket(int pid) {
+  return fmt::format("{}/watch-{}.sock", folder_of(os::default_socket()), pid);
 }
 
 }  // namespace coppice::cli

@@ -15,5 +15,7 @@ Result<std::string> locate_socket(const Arguments& arguments);
 // matter: whoever has just broken the file still needs `status`, and the verdict of `reload`.
 Result<std::string> socket_in_policy(std::string_view text, const std::string& path,
                                      const std::string& otherwise);
+// A watch leaves the default socket to a supervisor that may be started later.
+std::string watch_socket(int pid);
 
 }  // namespace coppice::cli

@@ -11,7 +11,7 @@ namespace {
 
 Style style_of_word(std::string_view word) {
   constexpr std::array<std::pair<Style, std::string_view>, 5> words{{
-      {Style::good, " running ready healthy add "},
+      {Style::good, " running ready healthy add attach "},
       {Style::accent, " starting draining waiting recycle roll update "},
       {Style::warning, " degraded backoff warn warning leak would_recycle futile kill killing "},
       {Style::bad, " held hold stuck oom start_failed recycle_failed remove "},

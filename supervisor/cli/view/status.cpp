@@ -170,6 +170,7 @@ Line pool_remark(const Json& pool) {
   add("crashes", "crash", "crashes", Style::warning);
   add("ooms", "OOM kill", "OOM kills", Style::bad);
   add("dropped_log_bytes", "byte of output dropped", "bytes of output dropped", Style::warning);
+  if (pool["attached_to"]) line += ", attached to " + pool["attached_to"].text();
   if (pool["enforce"] && !pool["enforce"].is_true()) line += ", not enforced";
   return line;
 }

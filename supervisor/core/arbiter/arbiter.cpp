@@ -5,6 +5,7 @@
 #include "supervisor/core/arbiter/learning.h"
 #include "supervisor/core/arbiter/obstacles.h"
 #include "supervisor/core/arbiter/pacing.h"
+#include "supervisor/core/children/service.h"
 #include "supervisor/core/forks/fork_slots.h"
 #include "supervisor/core/forks/master.h"
 #include "supervisor/core/helpers/helper_recycles.h"
@@ -40,6 +41,8 @@ Worker* largest_in_full_pool(const Pool& pool) {
 // Gives the worker to recycle for it, or pauses recycling if the last such recycle freed nothing.
 Worker* review_pool_limit(const Transaction& tx, Pool& pool) {
   Worker* largest = largest_in_full_pool(pool);
+  // What was running before it was attached says nothing of the size of a fresh one.
+  if (pool.spec->is_attached() && (!pool.fresh_size || !pool.spec->profile)) return largest;
   if (!largest || !pool.spec->enforce || !is_no_larger_than_fresh(*largest)) return largest;
   if (std::exchange(pool.recycled_for_total, false))
     pause_recycling(tx, pool, would_free(*largest));
@@ -66,6 +69,10 @@ bool admit(const Transaction& tx, const Candidate& candidate) {
   worker.postponed = admitted ? waits_its_turn : "the pool has enforce = false";
   if (admitted || !newly_due) return admitted;
   const Cause cause = cause_of(candidate, worker, tx.now);
+  if (lacks_remedy(worker)) {
+    warn_of_no_remedy(tx, worker, cause);
+    return false;
+  }
   tx.report(worker, {.event = EventKind::would_recycle,
                      .message = cause.message + ", and would be recycled but for enforce = false",
                      .reason = cause.reason,
@@ -160,6 +167,7 @@ void consider(const Transaction& tx, const Candidate& candidate, Turns& turns, b
     worker.settled_size.reset();
     return tx.unsettle(worker);
   }
+  if (lacks_remedy(worker)) return warn_of_no_remedy(tx, worker, cause);
   if (find_obstacle(tx, candidate.without_pressure(), turns, checking)) {
     cause.message += ", and grows too fast to wait any longer";
   }

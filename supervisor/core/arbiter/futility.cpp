@@ -25,6 +25,10 @@ std::string limit_too_low(const Pool& pool) {
         "fresh workers of {} use {}, above {:g} times its usual size; raise memory.recycle_at",
         pool.name, format_bytes(fresh), *memory.recycle_multiple);
   }
+  if (pool.over_since != never && pool.spec->is_attached() && !memory.pool_recycle_at) {
+    return fmt::format("{} is near the service's limit even with fresh workers; raise that",
+                       pool.name);
+  }
   if (pool.over_since != never && pool.left_behind) {
     return fmt::format("{} is above its limit for shared memory that was left behind", pool.name);
   }

@@ -24,7 +24,9 @@ bool is_rising(const Worker& worker) { return worker.readings.at < worker.peak_r
 
 bool is_growing(const Worker& worker) { return is_rising(worker) || is_seen_to_grow(worker); }
 
-bool has_grown(const Worker& worker, Bytes reserve) {
+bool has_grown(const State& state, const Worker& worker) {
+  if (state.is_confined && is_attached(worker)) return false;
+  const Bytes reserve = reserve_of(state);
   return grown_by(worker) >=
          std::max({2 * mib, worker.settled_size.value_or(0) / 10, std::min(reserve / 8, 32 * mib)});
 }
@@ -35,11 +37,11 @@ struct Growers {
   const Worker* most = nullptr;
 };
 
-Growers find_growers(const State& state, Bytes reserve) {
+Growers find_growers(const State& state) {
   Growers growers;
   for (const auto& [id, worker] : state.workers) {
     if (is_rising(worker)) growers.rate += std::max(worker.growth.rate, 0.0);
-    if (!has_grown(worker, reserve)) continue;
+    if (!has_grown(state, worker)) continue;
     if (may_be_recycled(worker)) growers.total += grown_by(worker);
     if (!growers.most || grown_by(worker) > grown_by(*growers.most)) growers.most = &worker;
   }
@@ -91,7 +93,7 @@ Worker* choose_culprit(State& state, const Growers& growers, Bytes reserve, Byte
   Worker* chosen = nullptr;
   for (auto& [id, worker] : state.workers) {
     if (!is_steady(worker) || !worker.blame.empty() || !may_be_recycled(worker)) continue;
-    if (!has_grown(worker, reserve) || grown_by(worker) < least) continue;
+    if (!has_grown(state, worker) || grown_by(worker) < least) continue;
     if (!is_to_blame(state, worker, reserve, lead)) continue;
     if (!chosen || rank(worker) > rank(*chosen)) chosen = &worker;
   }
@@ -111,7 +113,8 @@ bool awaits_last_choice(const Transaction& tx, const Growers& growers, Bytes res
                        "is stopped without more waiting, as the host's memory is about to run out");
     stop_now(tx, worker);
   }
-  return worker.pool->spec->enforce && spare > shortage.spare_then - reserve / 2;
+  return worker.pool->spec->enforce && !lacks_remedy(worker) &&
+         spare > shortage.spare_then - reserve / 2;
 }
 
 // The memory went elsewhere, or this one would free little and the end is not at hand.
@@ -169,6 +172,7 @@ void handle(const Transaction& tx, const HostSampled& event) {
   Shortage& shortage = state.shortage;
   state.spare_memory = event.spare_memory;
   state.host_swap = event.swap;
+  state.is_confined = event.is_confined;
   state.spare_read_at = tx.now;
   const Bytes reserve = reserve_of(state);
   const Bytes spare = event.spare_memory.value_or(3 * reserve);
@@ -176,13 +180,14 @@ void handle(const Transaction& tx, const HostSampled& event) {
     if (tx.now < shortage.quiet_until) withdraw_blame(tx);
     return;
   }
-  const Growers growers = find_growers(state, reserve);
+  const Growers growers = find_growers(state);
   const Bytes lead = std::min<Bytes>(std::llround(2 * growers.rate), 2 * reserve);
   if (spare >= reserve + std::max(reserve, 2 * lead)) return withdraw_blame(tx);
   if (std::exchange(shortage.quiet_until, tx.now + 10min) <= tx.now) {
     shortage.blamed = 0;
     tx.emit(Report{.event = EventKind::warning,
                    .message = memory_left(state) + ": " + who_has_grown(growers),
+                   .pool = growers.most ? growers.most->pool_name : "",
                    .reason = Reason::host,
                    .is_warning = true});
   }
@@ -201,7 +206,7 @@ void handle(const Transaction& tx, const HostSampled& event) {
 std::optional<std::string> shortage_note(const State& state) {
   const Bytes reserve = reserve_of(state);
   if (state.spare_memory.value_or(2 * reserve) >= 2 * reserve) return std::nullopt;
-  return memory_left(state) + ": " + who_has_grown(find_growers(state, reserve));
+  return memory_left(state) + ": " + who_has_grown(find_growers(state));
 }
 
 }  // namespace coppice::core

@@ -75,6 +75,10 @@ void learn_from(const Transaction& tx, Worker& worker, bool history_grew) {
   if (!teaches(worker) || tx.now < worker.ready + worker.pool->needs.warmup) return;
   const auto history = worker.histories.find(Measure::memory);
   if (history == worker.histories.end()) return;
+  // One that was attached late may have been leaking for weeks.
+  const Needs& needs = worker.pool->needs;
+  const Instant in_time = worker.ready + needs.warmup + needs.histories.at(Measure::memory);
+  if (is_attached(worker) && history->second.points().front().from > in_time) return;
   if (!std::exchange(worker.lessons.warmed, true)) {
     edit_experience(tx, *worker.pool).add_warmed(size_when_warm(worker, history->second));
   }

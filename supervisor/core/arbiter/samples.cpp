@@ -54,8 +54,10 @@ void hurry_recycles(const Transaction& tx, const Pool& pool) {
     const bool waits_longer = waits_to_save_work(*worker) || is_last_sound_worker(*worker);
     const bool grows = critical || waits_to_save_work(*worker);
     if (!grows || (waits_longer && !nears_hard_limit(pool))) continue;
-    warn_of_early_stop(tx, *worker,
-                       "is stopped without more waiting, as its pool is close to memory.pool_max");
+    warn_of_early_stop(
+        tx, *worker,
+        fmt::format("is stopped without more waiting, as its pool is close to {}",
+                    pool.spec->is_attached() ? "the service's limit" : "memory.pool_max"));
     stop_now(tx, *worker);
   }
 }
@@ -64,7 +66,7 @@ void hurry_recycles(const Transaction& tx, const Pool& pool) {
 // on swap, all of the host's may be in it.
 bool is_beyond(const State& state, Bytes size, std::optional<Bytes> limit, const Pool& pool,
                int workers) {
-  if (!limit) return false;
+  if (!limit || pool.spec->is_attached()) return false;
   const std::optional<Bytes> swap_max = pool.spec->memory.swap_max;
   if (!swap_max) return size - *limit > state.host_swap;
   return (size - *limit) / std::max(workers, 1) > *swap_max;

@@ -9,7 +9,9 @@ namespace coppice::core {
 Subject subject_of(const Worker& worker, bool history_grew) {
   const Pool& pool = *worker.pool;
   const MemorySpec& memory = pool.spec->memory;
-  const auto limit = memory.pool_recycle_at ? memory.pool_recycle_at : memory.pool_max;
+  std::optional<Bytes> limit = memory.pool_recycle_at ? memory.pool_recycle_at : memory.pool_max;
+  const std::optional<Bytes> of_service = pool.service_facts.limit;
+  if (of_service) limit = std::min(*of_service, limit.value_or(*of_service));
   const std::optional<Bytes> total = pool.readings.memory;
   double own_growth = 0;
   for (const Verdict& verdict : worker.verdicts) own_growth += verdict.growth;
@@ -25,6 +27,7 @@ Subject subject_of(const Worker& worker, bool history_grew) {
           .siblings_growth = std::max(0.0, pool.growth - own_growth),
           .experience = experience_for(worker),
           .warmup = pool.needs.warmup,
+          .service_limit = limit == of_service ? of_service : std::nullopt,
           .pool_threads = pool.threads,
           .pool_workers = std::max(static_cast<int>(pool.slots.size() + pool.forks.size()), 1),
           .short_lives = with_slot(worker, [](const auto& slot) { return slot.short_lives; })};

@@ -1,6 +1,7 @@
 #include "supervisor/core/children/slots.h"
 
 #include "supervisor/core/children/failures.h"
+#include "supervisor/core/children/service.h"
 #include "supervisor/core/children/stop.h"
 
 namespace coppice::core {
@@ -94,6 +95,7 @@ void reopen(const Transaction& tx, Pool& pool, Slot& slot) {
 }
 
 void empty_slot(const Transaction& tx, Pool& pool, Slot& slot) {
+  if (slot.index == 0) detach(tx, pool);
   for (Worker* worker : slot.workers) stop_child(tx, *worker);
   if (slot.recycling) tx.edit(pool, slot).recycling = false;
 }
@@ -110,7 +112,8 @@ void settle_slots(const Transaction& tx, Pool& pool) {
 
   int may_start = pool.spec->start.parallel.value_or(max_workers) - count_starting(pool);
   const auto other_kind = [&](const Slot& slot) { return holds_other_kind(pool, slot); };
-  if (std::ranges::any_of(active_slots(pool), other_kind)) may_start = 0;
+  if (pool.spec->is_attached() || std::ranges::any_of(active_slots(pool), other_kind))
+    may_start = 0;
   for (Slot& slot : active_slots(pool)) {
     if (closing || !is_wanted(pool, slot)) {
       empty_slot(tx, pool, slot);

@@ -16,6 +16,16 @@ std::string count_workers(const PoolSpec& spec, int count) {
   return spec.profile ? "master" : workers(count);
 }
 
+std::string beginning_of(const PoolSpec& spec) {
+  if (spec.is_attached()) return "attach to " + spec.launch.attach->text();
+  return "start its " + count_workers(spec, spec.workers);
+}
+
+std::string ending_of(const PoolSpec& spec, int size) {
+  if (spec.is_attached()) return "leave " + spec.launch.attach->text() + " to itself";
+  return "stop its " + count_workers(spec, size);
+}
+
 // The workers that the reload would keep, but for the new memory.max.
 int count_too_large(const Pool& pool, const PoolSpec& after, int size) {
   return static_cast<int>(std::ranges::count_if(occupants(pool, {}), [&](const Worker* worker) {
@@ -31,8 +41,7 @@ PoolChange plan_pool(const Pool& pool, const PoolSpec& after, const RuleSet& rul
   PoolChange change{.pool = pool.name, .keys = rules.changed_keys(before, after)};
   if (changes_kind(before, after) && !is_vacant(pool)) {
     change.action = PoolChange::Action::roll;
-    change.message = fmt::format("stop its {}, then start its {}", count_workers(before, pool.size),
-                                 count_workers(after, after.workers));
+    change.message = fmt::format("{}, then {}", ending_of(before, pool.size), beginning_of(after));
     return change;
   }
   const int size = before.workers != after.workers ? after.workers : pool.size;
@@ -66,7 +75,9 @@ PoolChange plan_pool(const Pool& pool, const PoolSpec& after, const RuleSet& rul
 }  // namespace
 
 bool changes_kind(const PoolSpec& before, const PoolSpec& after) {
-  return (before.profile == nullptr) != (after.profile == nullptr);
+  const bool is_attached = before.is_attached() || after.is_attached();
+  return (before.profile == nullptr) != (after.profile == nullptr) ||
+         (is_attached && before.launch != after.launch);
 }
 
 std::vector<PoolChange> plan_reload(const State& state, const Policy& policy,
@@ -82,14 +93,13 @@ std::vector<PoolChange> plan_reload(const State& state, const Policy& policy,
     }
     plan.push_back({.pool = spec->name,
                     .action = PoolChange::Action::add,
-                    .message = spec->autostart ? "start its " + count_workers(*spec, spec->workers)
-                                               : "add it, stopped"});
+                    .message = spec->autostart ? beginning_of(*spec) : "add it, stopped"});
   }
   for (const auto& [name, pool] : state.pools) {
     if (kept.contains(name) || is_removed(state, pool)) continue;
     plan.push_back({.pool = name,
                     .action = PoolChange::Action::remove,
-                    .message = "stop its " + count_workers(*pool.spec, pool.size)});
+                    .message = ending_of(*pool.spec, pool.size)});
   }
   return plan;
 }

@@ -78,6 +78,12 @@ void update_pool(const Transaction& tx, Pool& pool, std::shared_ptr<const PoolSp
   if (rolls) begin_roll(tx, pool, previous);
   const bool other_kind = changes_kind(*before, after);
   if (other_kind) empty_pool(tx, pool);
+  if (before->launch.attach != after.launch.attach) {
+    pool.service = {};
+    pool.service_facts = {};
+    pool.memory_max.reset();
+    if (!pool.slots.empty()) reopen(tx, pool, pool.slots.front());
+  }
   if (pool.fallback != 0 &&
       find_spec(*tx.state.policies.at(pool.fallback), pool.name)->launch == after.launch) {
     pool.fallback = 0;
@@ -117,7 +123,7 @@ void add_pool(const Transaction& tx, const std::shared_ptr<const PoolSpec>& spec
 
 void follow_pool_max(const Transaction& tx, Pool& pool) {
   const std::optional<Bytes> max = pool.spec->enforce ? pool.spec->memory.pool_max : std::nullopt;
-  if (max == pool.memory_max) return;
+  if (max == pool.memory_max || pool.spec->is_attached()) return;
   if (!is_vacant(pool) && !fits_under(max, pool.memory_max, pool.readings.memory)) return;
   tx.edit(pool).memory_max = max;
   tx.emit(Configure{pool.name});

@@ -1,6 +1,7 @@
 #include "supervisor/core/commands/requests.h"
 
 #include "supervisor/core/children/canary.h"
+#include "supervisor/core/children/service.h"
 #include "supervisor/core/children/slots.h"
 #include "supervisor/core/helpers/helper_recycles.h"
 #include "supervisor/core/model/masters.h"
@@ -78,6 +79,7 @@ Result<> scale_pool(const Transaction& tx, Pool& pool, const Requested& request)
 
 Result<> carry_out(const Transaction& tx, Pool& pool, const Requested& request) {
   const Target& target = request.target;
+  if (pool.spec->is_attached()) TRY(check_attached_request(pool, request.verb, target));
   if (request.verb == Verb::wait || request.verb == Verb::reload) return {};
   if (request.verb == Verb::recycle) return request_recycles(tx, pool, target);
   if (request.verb == Verb::scale) return scale_pool(tx, pool, request);

@@ -24,6 +24,7 @@ bool is_only_fork_to_serve(const Worker& fork) {
 }
 
 std::optional<Obstacle> fork_obstacle(const Worker& fork, Pressure pressure, Instant now) {
+  if (!fork.pool->service_facts.may_signal) return Obstacle{"Coppice may not signal it"};
   const Worker& master = *owner_of(*fork.pool, fork_slot_of(fork));
   // A replacement may take long to come up, and may fail.
   const bool stays = is_in<Serving, AwaitingReplacement>(master) && !is_on_trial(master);

@@ -150,9 +150,17 @@ void handle(const Transaction& tx, Worker& master, const ForkFound& event) {
   fork.ready = tx.now;
   fork.phase = Serving{};
   fork.loading = loading_of(fork);
+  // It was there before its service was attached.
+  const bool is_old = event.born < tx.now - 10s;
+  if (is_old) {
+    fork.born = fork.ready = event.born;
+    fork.loading.reset();
+  }
   slot.workers.push_back(&fork);
   tx.emit(Track{fork.id});
-  tx.report(fork, {.event = EventKind::start, .message = "was forked by its master"});
+  tx.report(fork, {.event = EventKind::start,
+                   .message = is_old ? "has run for " + format_duration(tx.now - fork.born)
+                                     : "was forked by its master"});
   if (slot.recycle) return accept_successor(tx, slot, fork);
   accept_extra(tx, fork);
 }

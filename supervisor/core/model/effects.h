@@ -20,6 +20,14 @@ struct Release {
 struct Track {
   WorkerId worker;
 };
+// Begin to watch an attached service's main process.
+struct Attach {
+  WorkerId worker;
+};
+// Run the pool's recycle.command. Answered by CommandEnded.
+struct RunCommand {
+  std::string pool;
+};
 // Send its stop signal. Answered by Signalled.
 struct AskToStop {
   enum class Whom { first_process, first_process_when_idle, whole_tree };
@@ -81,9 +89,9 @@ struct Finish {
   int status;
 };
 
-using Effect = std::variant<Spawn, Release, Track, AskToStop, SignalMaster, SignalHelper, Kill,
-                            RunRecycleHook, RunDumpHook, TakeLastLook, Drain, Forget, Configure,
-                            DropPool, Reply, Finish, Report>;
+using Effect = std::variant<Spawn, Release, Track, Attach, RunCommand, AskToStop, SignalMaster,
+                            SignalHelper, Kill, RunRecycleHook, RunDumpHook, TakeLastLook, Drain,
+                            Forget, Configure, DropPool, Reply, Finish, Report>;
 using Effects = std::vector<Effect>;
 
 }  // namespace coppice::core

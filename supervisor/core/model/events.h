@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "supervisor/core/model/master_events.h"
+#include "supervisor/core/model/service_events.h"
 #include "supervisor/core/model/state.h"
 
 namespace coppice::core {
@@ -117,6 +118,7 @@ struct Emptied {
 struct ForkFound {
   WorkerId worker;  // the master
   ProcessId process;
+  Instant born = never;  // known only in an attached service
 };
 // A fork lives on, but no longer matches its profile's description of a worker.
 struct Disowned {
@@ -147,6 +149,7 @@ struct Remembered {
 struct HostSampled {
   std::optional<Bytes> spare_memory;
   Bytes swap = 0;  // all that it has, used or not
+  bool is_confined = false;
 };
 // Gets exactly one Reply, unless its id is 0.
 struct Requested {
@@ -166,7 +169,7 @@ struct RequestAbandoned {
 };
 struct ShutdownAsked {};
 
-using Event = std::variant<WorkerEvent, PoolSampled, LeftBehindFound, Remembered, HostSampled,
-                           Requested, PolicyApplied, RequestAbandoned, ShutdownAsked>;
+using Event = std::variant<WorkerEvent, ServiceEvent, PoolSampled, LeftBehindFound, Remembered,
+                           HostSampled, Requested, PolicyApplied, RequestAbandoned, ShutdownAsked>;
 
 }  // namespace coppice::core

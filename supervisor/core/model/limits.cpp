@@ -44,6 +44,10 @@ std::optional<Bytes> soft_limit(const Worker& worker) {
 
 std::optional<Bytes> pool_soft_limit(const Pool& pool) {
   const MemorySpec& memory = pool.spec->memory;
+  if (pool.spec->is_attached() && pool.memory_max) {
+    const Bytes below_its_own = *pool.memory_max * 9 / 10;
+    return std::min(below_its_own, memory.pool_recycle_at.value_or(below_its_own));
+  }
   if (!lags_hard_limit(pool) || !memory.pool_max) return memory.pool_recycle_at;
   // A lowered pool_max is set only once the pool fits under it, so recycle until it does.
   return std::min(*memory.pool_max * 9 / 10, memory.pool_recycle_at.value_or(*memory.pool_max));
@@ -58,7 +62,8 @@ bool lags_hard_limit(const Worker& worker) {
 }
 
 bool lags_hard_limit(const Pool& pool) {
-  return pool.spec->enforce && pool.memory_max != pool.spec->memory.pool_max;
+  const PoolSpec& spec = *pool.spec;
+  return spec.enforce && !spec.is_attached() && pool.memory_max != spec.memory.pool_max;
 }
 
 bool fits_under(std::optional<Bytes> limit, std::optional<Bytes> in_force,

@@ -52,6 +52,9 @@ bool is_leaving(const WorkerRecord& worker) { return departure_of(worker) != nul
 bool is_being_killed(const WorkerRecord& worker) { return is_in<Killing, Stuck>(worker); }
 bool is_stale(const Worker& worker) { return worker.policy != worker.pool->policy; }
 
+bool is_attached(const Worker& worker) { return worker.launched_as->is_attached(); }
+bool is_service(const Worker& worker) { return is_attached(worker) && worker.role != Role::forked; }
+
 bool is_seen_to_grow(const Worker& worker) {
   return std::ranges::any_of(worker.verdicts, [](const Verdict& each) { return each.growth > 0; });
 }

@@ -25,6 +25,8 @@ bool is_leaving(const WorkerRecord& worker);
 bool is_being_killed(const WorkerRecord& worker);
 bool has_started(const WorkerRecord& worker);  // it was seen to get past exec
 bool ran_out_of_memory(const WorkerRecord& worker);
+bool is_attached(const Worker& worker);      // something else started it
+bool is_service(const Worker& worker);       // it is attached, and no fork
 bool is_seen_to_grow(const Worker& worker);  // by a rule, sure or not
 // It has been ready. A fork has not until it serves, nor a master until its first forks do.
 bool has_come_up(const Worker& worker);

@@ -35,6 +35,9 @@ enum class EventKind {
   shutdown,
   drain,
   diagnosis,
+  attach,
+  alert,  // only a hook sees these two
+  resolved,
 };
 
 struct Report {

@@ -133,6 +133,7 @@ struct Worker : WorkerRecord {
   std::optional<QueuePlace> place;
   Instant due_since = never;   // when it became a candidate for a recycle
   std::string_view postponed;  // and why that has not begun
+  Instant quiet_until;         // it has been warned of, as one that Coppice may not recycle
   Instant look_until = never;  // the end of the wait for its last look, once that is asked for
 };
 
@@ -214,6 +215,21 @@ struct Canary {
   bool operator==(const Canary&) const = default;
 };
 
+// What is saved of an attached pool's service.
+struct ServiceRecord {
+  std::optional<ProcessId> last;  // its main process, even once that has ended
+  Instant next_command;           // recycle.command runs no sooner, unless an operator asks
+  Duration pause{};
+  bool operator==(const ServiceRecord&) const = default;
+};
+
+// And what is measured again.
+struct ServiceFacts {
+  std::optional<Bytes> limit;  // less what others take of it
+  bool may_signal = true;
+  bool runs_command = false;
+};
+
 struct PoolRecord {
   std::string name;
   PolicySerial policy = 0;    // behind the supervisor's once the pool has been removed
@@ -224,9 +240,10 @@ struct PoolRecord {
   bool successor_missed = false;  // its master did not replace the last fork that was recycled
   int size = 0;
   bool dependencies_met = false;    // the pools in `after` have been ready
-  std::optional<Bytes> memory_max;  // in force
+  std::optional<Bytes> memory_max;  // in force. An attached pool's is its service's own.
   Futility futility;
   Experience experience;
+  ServiceRecord service;
   std::uint64_t recycles = 0;         // counted when the old worker leaves, so that it never falls
   std::uint64_t forced_recycles = 0;  // those of them that had no safe moment for the signal
   std::uint64_t crashes = 0;
@@ -265,6 +282,7 @@ struct Pool : PoolRecord {
   std::optional<Bytes> fresh_size;  // of the latest worker, when it began to serve
   double growth = 0;                // the sum of its workers' verdicts', in bytes a second
   int threads = 0;                  // the sum of its workers'
+  ServiceFacts service_facts;
   StartTrend starts;
   // Whether its forks are known to show their profile's sign when they serve.
   enum class Sign { unknown, proven, unseen };
@@ -337,6 +355,7 @@ struct State : SupervisorRecord {
   std::optional<Bytes> spare_memory;  // the host's
   Bytes host_swap = 0;
   Instant spare_read_at;
+  bool is_confined = false;  // spare_memory is of our own container, which others do not share
   Shortage shortage;
   std::set<std::string> unsettled;  // pools that must be looked at again
   Unsaved unsaved;

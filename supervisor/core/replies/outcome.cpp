@@ -103,7 +103,9 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
     if (found == state.pools.end()) return true;
   }
   const Pool& pool = found->second;
-  bool done = true;
+  // A reload does not wait for a service that is absent.
+  if (pool.spec->is_attached() && pending.verb == Verb::reload && is_vacant(pool)) return true;
+  bool done = pending.verb != Verb::recycle || !pool.service_facts.runs_command;
   bool any_runs = false;
   bool any_wanted = false;
   // A slot's number means a fork in a master's pool, and a worker of ours in any other.
@@ -146,6 +148,7 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
 
 std::string what_stays(const State& state, const Target& target) {
   if (target.slot || !target.part.empty() || !state.pools.at(target.pool).spec->profile) return "";
+  if (state.pools.at(target.pool).spec->is_attached()) return "";
   return fmt::format(
       ". Its master's own code stays, with any app that it preloaded; `coppice recycle {}:master` "
       "replaces that too",

@@ -192,6 +192,9 @@ void Control::reload(ClientId client, const wire::Request& request) {
 Result<std::string> Control::signal(const wire::Request& request) const {
   const core::Target& target = request.target;
   const Pool& pool = *TRY(find_target(deps_.state, target));
+  if (pool.spec->is_attached() && !pool.spec->enforce) {
+    return fail(Fault::invalid, "{} is only watched; send the signal with kill", pool.name);
+  }
   if (names_helper(target)) {
     TRY(signal_process(*TRY(running_helper(pool, target))->process, request.signal));
     return fmt::format("sent {} to {}", format_signal(request.signal), name_of(target));

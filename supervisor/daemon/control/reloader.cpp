@@ -67,7 +67,8 @@ void report_refusal(Inbox& inbox, const Error& error) {
 
 void Reloader::reload(Job job) {
   if (deps_.invocation.wrap) {
-    return job.planned(fail(Fault::invalid, "a wrap has no policy file; start it again"));
+    return job.planned(
+        fail(Fault::invalid, "a wrap or a watch has no policy file; start it again"));
   }
   jobs_.push_back(std::move(job));
   if (jobs_.size() == 1) read_files();

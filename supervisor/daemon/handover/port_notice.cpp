@@ -10,7 +10,7 @@ constexpr Duration first_port_look = 500ms;
 constexpr Duration last_port_look = 2min;
 
 bool closes_its_port(const PoolSpec& spec) {
-  return !spec.profile && !spec.recycle.handover && spec.recycle.surge == 0;
+  return !spec.profile && !spec.is_attached() && !spec.recycle.handover && spec.recycle.surge == 0;
 }
 
 }  // namespace

@@ -23,18 +23,20 @@ HelperCommand hook_command(bool is_wrap, const Pool& pool, const Argv& command,
 
 }  // namespace
 
-void Hooks::announce(const core::Report& report, const std::string& line) {
+void Hooks::run_after_exit(const core::Report& report, const std::string& line) {
   const Pool* pool = find_pool(state_, report.pool);
-  // A hook's own failure runs no hook, which could fail too.
-  if (!pool || report.event == core::EventKind::hook_failed) return;
-  const HooksSpec& hooks = pool->spec->hooks;
-  if (report.event == core::EventKind::exit && !hooks.after_exit.empty()) {
-    enqueue(pool->name, "after_exit",
-            hook_command(is_wrap_, *pool, hooks.after_exit, report, line));
-  }
-  if (!hooks.on_event.empty()) {
-    enqueue(pool->name, "on_event", hook_command(is_wrap_, *pool, hooks.on_event, report, line));
-  }
+  if (!pool || report.event != core::EventKind::exit || pool->spec->hooks.after_exit.empty())
+    return;
+  enqueue(pool->name, "after_exit",
+          hook_command(is_wrap_, *pool, pool->spec->hooks.after_exit, report, line));
+}
+
+void Hooks::run_on_event(const Pool& pool, const core::Report& report, const std::string& line,
+                         Environment env) {
+  if (pool.spec->hooks.on_event.empty()) return;
+  HelperCommand helper = hook_command(is_wrap_, pool, pool.spec->hooks.on_event, report, line);
+  helper.env.merge(env);
+  enqueue(pool.name, "on_event", std::move(helper));
 }
 
 void Hooks::enqueue(const std::string& pool, std::string_view name, HelperCommand helper) {

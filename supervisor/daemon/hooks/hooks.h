@@ -12,8 +12,10 @@ class Hooks {
   Hooks(const core::State& state, Inbox& inbox, HelperCommands& helpers, bool is_wrap)
       : state_{state}, inbox_{inbox}, helpers_{helpers}, is_wrap_{is_wrap} {}
 
-  // Queues after_exit and on_event. Each pool's hooks run one at a time, in order.
-  void announce(const core::Report& report, const std::string& line);
+  // These two are queued. Each pool's hooks run one at a time, in order.
+  void run_after_exit(const core::Report& report, const std::string& line);
+  void run_on_event(const Pool& pool, const core::Report& report, const std::string& line,
+                    Environment env);
   // `event` is recycle or capture.
   void run_before_recycle(const Worker& worker, core::EventKind event,
                           std::function<void(Result<>)> done);

@@ -94,7 +94,7 @@ void adopt_pool(const Adoption& adoption, const Pool& pool) {
   Result<> output;
   int adopted = 0;
   for (const Worker* worker : workers_in(pool)) {
-    if (worker->role == Role::forked) continue;
+    if (worker->role == Role::forked || is_attached(*worker)) continue;
     adopted += is_living(*worker) ? 1 : 0;
     for (const Address& address : worker->launched_as->launch.listen) {
       const std::string name = listener_name(address);

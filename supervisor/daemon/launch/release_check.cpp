@@ -53,7 +53,7 @@ std::string release_of(const LaunchSpec& launch) {
 }
 
 void ReleaseCheck::on_ready(const Worker& worker) {
-  if (!pending_.insert(worker.pool_name).second) return;
+  if (is_attached(worker) || !pending_.insert(worker.pool_name).second) return;
   lane_.run([spec = worker.launched_as] { return release_of(spec->launch); },
             [this, id = worker.id, pool = worker.pool_name](std::string release) {
               pending_.erase(pool);

@@ -41,6 +41,7 @@ void ForkTracker::add_master(const Worker& master) {
 }
 
 void ForkTracker::check_needs(const Worker& master) {
+  if (is_attached(master)) return;  // its command is not known, since its title hides that
   const Environment inherited = deps_.is_wrap ? os::own_environment() : Environment{};
   settings_reader_.attempt(
       [spec = master.launched_as, inherited]() -> Result<std::string> {
@@ -66,6 +67,7 @@ void ForkTracker::check_exclusive(const Worker& master) {
 }
 
 void ForkTracker::add_fork(const Worker& fork) {
+  if (is_attached(fork)) return deps_.exits.watch(fork.id, *fork.process);
   const int pid = fork.process->pid;
   const Result<> prepared = deps_.groups.prepare(fork);
   deps_.cgroups.set_leader(group_of(fork), pid);
@@ -91,6 +93,7 @@ bool ForkTracker::confirm(const Worker& fork) {
 // It is a helper from now on, so it goes back to the master's group, whose limits count it.
 void ForkTracker::disown(const Worker& fork) {
   if (!os::read_title(fork.process->pid)) return;  // it is exiting, which will be reported
+  if (is_attached(fork)) return deps_.inbox.post(core::Disowned{fork.id});
   const os::Group helpers = leaf_group_of(*find_worker(deps_.state, fork.master));
   deps_.loop.in_background([&cgroups = deps_.cgroups, helpers,
                             id = *fork.process] { return move_process(cgroups, helpers, id); },
@@ -130,7 +133,10 @@ void ForkTracker::tick() {
 void ForkTracker::scan(const Worker& master, Master& seen) {
   seen.scanned = os::now();
   const Profile& profile = *master.launched_as->profile;
-  const Matches matches = find_workers(master.process->pid, profile, listens_);
+  // An attached service may have a network namespace of its own.
+  ListenCheck its_own;
+  const Matches matches =
+      find_workers(master.process->pid, profile, is_attached(master) ? its_own : listens_);
   std::set<ProcessId> known;
   auto mismatched = std::exchange(seen.mismatched, {});
   for (const Worker* fork : forks_of(master)) {
@@ -143,7 +149,10 @@ void ForkTracker::scan(const Worker& master, Master& seen) {
   const std::set<ProcessId> earlier = std::exchange(seen.seen_once, {});
   for (const ProcessId& process : matches.workers) {
     if (known.contains(process)) continue;
-    if (earlier.contains(process)) deps_.inbox.post(core::ForkFound{master.id, process});
+    if (earlier.contains(process)) {
+      deps_.inbox.post(
+          core::ForkFound{master.id, process, is_attached(master) ? os::birth_of(process) : never});
+    }
     if (!earlier.contains(process)) seen.seen_once.insert(process);
   }
 

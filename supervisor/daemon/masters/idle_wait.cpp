@@ -19,13 +19,20 @@ void IdleWait::begin(const Worker& fork, int signal, std::string risk) {
   timer_.set_no_later_than(os::now());
 }
 
+void IdleWait::release(WorkerId worker) {
+  const auto entry = waiting_.extract(worker);
+  if (entry && entry.mapped().stopped != never) {
+    std::ignore = signal_process(entry.mapped().process, SIGCONT);
+  }
+}
+
 void IdleWait::tick() {
   for (auto each = waiting_.begin(); each != waiting_.end();) {
     const Worker* fork = find_worker(state_, each->first);
     const bool waits = fork && awaits_idle(*fork) && advance(*fork, each->second);
     if (waits)
       timer_.set_no_later_than(os::now() + (each->second.stopped == never ? poll_interval : 1ms));
-    // The core may have forgotten the worker while its process was stopped.
+    // The core may have ended the wait while its process was stopped.
     if (!waits && each->second.stopped != never)
       std::ignore = signal_process(each->second.process, SIGCONT);
     each = waits ? std::next(each) : waiting_.erase(each);

@@ -13,6 +13,8 @@ class IdleWait {
 
   // With a `risk`, an idle moment is not enough, and the recycle counts as forced all the same.
   void begin(const Worker& fork, int signal, std::string risk = "");
+  // A worker that is forgotten while it is stopped may live on, as an attached one does.
+  void release(WorkerId worker);
 
  private:
   struct Waiting {

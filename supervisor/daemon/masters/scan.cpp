@@ -55,7 +55,7 @@ std::vector<ChildFacts> read_facts(const std::vector<int>& pids, const WorkerMat
 std::optional<bool> ListenCheck::operator()(int pid) {
   const auto held = os::read_socket_inodes(pid);
   if (!held) return std::nullopt;
-  if (!inodes_) inodes_ = os::read_tcp_inodes().listening;
+  if (!inodes_) inodes_ = os::read_tcp_inodes(pid).listening;
   return std::ranges::any_of(*held, [&](std::uint64_t each) { return inodes_->contains(each); });
 }
 

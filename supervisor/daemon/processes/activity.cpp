@@ -46,7 +46,7 @@ std::optional<bool> awaits_events(int pid) {
 std::optional<bool> has_no_connections(int pid) {
   const auto held = os::read_socket_inodes(pid);
   if (!held) return std::nullopt;
-  const std::set<std::uint64_t> connected = os::read_tcp_inodes().connected;
+  const std::set<std::uint64_t> connected = os::read_tcp_inodes(pid).connected;
   return std::ranges::none_of(*held, [&](std::uint64_t each) { return connected.contains(each); });
 }
 

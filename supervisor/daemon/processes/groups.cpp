@@ -12,7 +12,7 @@ constexpr os::Limits unknown_limits{1, 1, 1e-9, 0, 0, true};
 
 os::Limits limits_of(const Pool& pool) {
   const PoolSpec& spec = *pool.spec;
-  if (!spec.enforce) return {};
+  if (!spec.enforce || spec.is_attached()) return {};
   const bool swapless = pool.memory_max && spec.memory.swap_max == 0;
   return {.memory = pool.memory_max,
           .swap = swapless ? spec.memory.swap_max : std::nullopt,

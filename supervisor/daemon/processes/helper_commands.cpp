@@ -9,6 +9,8 @@ namespace {
 
 os::Group helper_group(std::uint64_t id) { return fmt::format("{}/{}", helpers_group, id); }
 
+}  // namespace
+
 Result<> outcome_of(const std::string& program, os::Launch& launch, Exit exit) {
   TRY(launch.progress());
   if (exit.status() == 0) return {};
@@ -16,8 +18,6 @@ Result<> outcome_of(const std::string& program, os::Launch& launch, Exit exit) {
     return fail("{} was killed by {}", program, format_signal(exit.code));
   return fail("{} exited with status {}", program, exit.code);
 }
-
-}  // namespace
 
 void HelperCommands::run(HelperCommand helper) {
   const HelperId id = ++newest_;

@@ -23,6 +23,9 @@ struct HelperCommand {
   std::function<void(Result<>)> done;
 };
 
+// Fails, with the cause, unless the program ran and exited with 0.
+Result<> outcome_of(const std::string& program, os::Launch& launch, Exit exit);
+
 class HelperCommands {
  public:
   struct Deps {

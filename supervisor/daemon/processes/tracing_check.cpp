@@ -7,7 +7,8 @@
 namespace coppice::daemon {
 
 void TracingCheck::look_soon(const Pool& pool) {
-  if (tracer::loss_without_tracing(*pool.spec).empty()) return note(pool, {});
+  const bool only_watches = pool.spec->is_attached() && !pool.spec->enforce;
+  if (only_watches || tracer::loss_without_tracing(*pool.spec).empty()) return note(pool, {});
   due_.insert(pool.name);
   // A new fork may have yet to change its user.
   timer_.set_no_later_than(os::now() + 500ms);

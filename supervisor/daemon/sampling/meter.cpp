@@ -76,7 +76,7 @@ Reading Meter::read(const Pool& pool) {
 
 // Without cgroups, a memfd is found only by a search of descriptors, which only a limit is worth.
 bool Meter::needs_search(const Pool& pool) const {
-  return !cgroups_.abilities().memory && pool.spec->memory.has_limit();
+  return !cgroups_.abilities().memory && pool.spec->memory.has_limit() && !pool.spec->is_attached();
 }
 
 Reading Meter::read_group(const os::Group& group, const Pool& pool) {
@@ -95,7 +95,7 @@ Reading Meter::read_fork(const Worker& fork) {
 
 // No fork inherits a charge, so these are its own.
 Bytes Meter::charged_to_fork(const Worker& fork) {
-  if (!cgroups_.abilities().memory) return 0;
+  if (!cgroups_.abilities().memory || is_attached(fork)) return 0;
   return cgroups_.memory(group_of(fork)).value_or(os::MemoryUse{}).not_anonymous;
 }
 
@@ -106,7 +106,7 @@ Reading Meter::read_master(const Worker& master) {
 // The pages of a master or a fork count in full, though others share them: they are what it would
 // leak, and copy-on-write does not move that figure.
 ExactMeasurement Meter::plan_exact(const Worker& worker) {
-  if (worker.role == Role::own) return plan_for_group(group_of(worker));
+  if (worker.role == Role::own) return plan_for_group(group_of(worker), *worker.pool);
   const int first = worker.process->pid;
   if (worker.role == Role::master) {
     return [first, all = helpers_of(cgroups_, worker), profile = worker.launched_as->profile] {
@@ -127,13 +127,16 @@ ExactMeasurement Meter::plan_exact(const Worker& worker) {
   };
 }
 
-ExactMeasurement Meter::plan_exact(const Pool& pool) { return plan_for_group(group_of(pool.name)); }
+ExactMeasurement Meter::plan_exact(const Pool& pool) {
+  return plan_for_group(group_of(pool.name), pool);
+}
 
-ExactMeasurement Meter::plan_for_group(const os::Group& group) {
-  return [pids = cgroups_.members(group), container = container_] {
+ExactMeasurement Meter::plan_for_group(const os::Group& group, const Pool& pool) {
+  return [pids = cgroups_.members(group), container = container_,
+          is_inside = !pool.spec->is_attached()] {
     os::Footprint footprint = os::footprint_of(pids);
     // What is inferred of hidden processes can be wrong once a parent has called exec.
-    if (footprint.hidden) {
+    if (footprint.hidden && is_inside) {
       footprint.bytes = std::min(footprint.bytes, container.memory().value_or(footprint.bytes));
     }
     return footprint;

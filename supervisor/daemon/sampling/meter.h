@@ -35,7 +35,7 @@ class Meter {
   Reading read_fork(const Worker& fork);
   Reading read_master(const Worker& master);
   Bytes charged_to_fork(const Worker& fork);
-  ExactMeasurement plan_for_group(const os::Group& group);
+  ExactMeasurement plan_for_group(const os::Group& group, const Pool& pool);
   bool needs_search(const Pool& pool) const;
 
   const core::State& state_;

@@ -23,10 +23,8 @@ constexpr const char* sharing_is_hidden =
 
 WorkerId key_of(const Worker& worker) { return worker.id; }
 std::string key_of(const Pool& pool) { return pool.name; }
-const std::string& pool_name_of(const Worker& worker) { return worker.pool_name; }
-const std::string& pool_name_of(const Pool& pool) { return pool.name; }
-Duration interval_needed(const Worker& worker) { return worker.pool->needs.interval; }
-Duration interval_needed(const Pool& pool) { return pool.needs.interval; }
+const Pool& pool_of(const Worker& worker) { return *worker.pool; }
+const Pool& pool_of(const Pool& pool) { return pool; }  // NOLINT(*-const-ref-from-parameter)
 os::Group cpu_group_of(const Worker& worker) { return leaf_group_of(worker); }
 os::Group cpu_group_of(const Pool& pool) { return group_of(pool.name); }
 Bounds bounds_of(const Worker& worker) { return {soft_limit(worker), worker.memory_max}; }
@@ -122,7 +120,8 @@ void Sampler::tick() {
 
 void Sampler::sample_host(Instant now) {
   const std::optional<Bytes> spare = os::spare_memory();
-  inbox_.post(core::HostSampled{spare, os::total_swap()});
+  const bool is_confined = state_.policies.at(state_.policy)->host_memory < os::physical_memory();
+  inbox_.post(core::HostSampled{spare, os::total_swap(), is_confined});
   const Duration since = now - std::exchange(host_read_at_, now);
   const Bytes reserve = settings_of(state_).keep_free.value_or(0);
   host_at_risk_from_ = never;
@@ -139,7 +138,8 @@ void Sampler::sample_host(Instant now) {
 
 bool Sampler::reassess_risk(Schedule& schedule, Instant now) {
   if (schedule.at_risk_from > now) return false;
-  const bool use_total = workers_.size() > few_enough_to_read && cgroups_.abilities().memory;
+  const bool use_total =
+      schedule.is_in_tree && workers_.size() > few_enough_to_read && cgroups_.abilities().memory;
   const Bytes left =
       use_total ? schedule.headroom - (read_total_growth(now) - schedule.total_growth) : 0;
   if (left <= schedule.headroom / 4) return true;
@@ -178,7 +178,7 @@ void Sampler::sample(const Measured& item, Schedule& schedule) {
   const Bounds bounds = bounds_of(item);
   const std::optional<Bytes> headroom = bounds.headroom(size + reading.unsorted);
   const auto measured = workers_.size() + pools_.size();
-  Duration interval = routine_interval(interval_needed(item), measured);
+  Duration interval = routine_interval(pool_of(item).needs.interval, measured);
   // Sample often while over a limit, since the rules time how long that lasts. Sample again soon if
   // CPU use is unknown, since it takes two readings.
   if (bounds.passed_by(size + reading.unsorted))
@@ -190,6 +190,7 @@ void Sampler::sample(const Measured& item, Schedule& schedule) {
   schedule.total_growth = total_growth_;
   schedule.read_at = now;
   schedule.raw = raw;
+  schedule.is_in_tree = !pool_of(item).spec->is_attached();
   timer_.set_no_later_than(std::min(schedule.routine, schedule.at_risk_from));
 
   if (!reading.least) return report(item, readings);
@@ -221,7 +222,7 @@ void Sampler::measure_exactly(const Measured& item, Schedule& schedule, Readings
     if (!entry) return;
     const Bytes exact = std::max(footprint.bytes, least);
     if (footprint.hidden && bounds_of(*measured).passed_by(footprint.resident)) {
-      warnings_.set(pool_name_of(*measured), Topic::measuring, sharing_is_hidden);
+      warnings_.set(pool_of(*measured).name, Topic::measuring, sharing_is_hidden);
     }
     const Instant now = os::now();
     entry->measuring = false;

@@ -42,6 +42,7 @@ class Sampler {
     Bytes raw_at_exact = 0;
     Instant exact_due;
     bool measuring = false;
+    bool is_in_tree = true;  // an attached service is not
   };
 
   void tick();

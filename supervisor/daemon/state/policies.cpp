@@ -8,7 +8,7 @@ namespace {
 
 Result<std::shared_ptr<const Policy>> load_from(const wire::PolicySources& sources,
                                                 const LoadContext& context) {
-  const bool wraps = !sources.command.empty();
+  const bool wraps = !sources.command.empty() || !sources.settings.empty();
   return std::make_shared<const Policy>(
       TRY(wraps ? load_settings(sources.command, sources.settings, sources.path, context)
                 : load_policy(sources.path, context)));

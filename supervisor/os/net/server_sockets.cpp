@@ -66,13 +66,15 @@ void ServerSockets::leave_out_listeners_of(int pid) {
 
 Result<ServerSockets> read_tcp_listeners_of(const std::vector<int>& pids) {
   const SocketHolders holders = TRY(read_socket_holders(pids));
-  return sort_out(holders, holders.empty() ? std::vector<SocketRow>{} : read_tcp_listeners());
+  return sort_out(holders,
+                  holders.empty() ? std::vector<SocketRow>{} : read_tcp_listeners(pids.front()));
 }
 
 // A connection goes from a handshake to a queue to a process, so they are read in that order.
 Result<ServerSockets> read_server_sockets(const std::vector<int>& pids) {
-  std::vector<SocketRow> table = read_tcp_sockets();
-  std::ranges::move(read_unix_sockets(), std::back_inserter(table));
+  const int any = pids.empty() ? 0 : pids.back();
+  std::vector<SocketRow> table = read_tcp_sockets(any);
+  std::ranges::move(read_unix_sockets(any), std::back_inserter(table));
   return sort_out(TRY(read_socket_holders(pids)), table);
 }
 

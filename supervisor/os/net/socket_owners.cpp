@@ -47,8 +47,8 @@ std::optional<Answer> ask_sock_diag(const Question& question) {
 }
 
 // Only those that some process holds.
-std::vector<SocketRow> tcp_sockets() {
-  std::vector<SocketRow> rows = read_tcp_sockets();
+std::vector<SocketRow> tcp_sockets(int pid = 0) {
+  std::vector<SocketRow> rows = read_tcp_sockets(pid);
   std::erase_if(rows, [](const SocketRow& row) { return row.inode == 0; });
   return rows;
 }
@@ -165,9 +165,9 @@ std::optional<std::uint64_t> accepted_inode(int connection) {
   return inode == 0 ? std::nullopt : std::optional{inode};
 }
 
-TcpInodes read_tcp_inodes() {
+TcpInodes read_tcp_inodes(int pid) {
   TcpInodes inodes;
-  for (const SocketRow& socket : tcp_sockets()) {
+  for (const SocketRow& socket : tcp_sockets(pid)) {
     (is_listener(socket) ? inodes.listening : inodes.connected).insert(socket.inode);
   }
   return inodes;

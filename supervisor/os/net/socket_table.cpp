@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -93,13 +94,25 @@ Rows read_tcp_table(const std::string& path, std::uint32_t states) {
   return rows;
 }
 
-Rows read_tcp(std::uint32_t states) {
+// Empty if the process shares our namespace, or hides its own.
+std::string foreign_tables_of(int pid) {
+  struct stat ours{};
+  struct stat theirs{};
+  if (pid == 0 || ::stat("/proc/self/ns/net", &ours) != 0) return "";
+  const std::string folder = fmt::format("/proc/{}", pid);
+  const bool differs =
+      ::stat((folder + "/ns/net").c_str(), &theirs) == 0 && theirs.st_ino != ours.st_ino;
+  return differs ? folder + "/net/" : "";
+}
+
+Rows read_tcp(std::uint32_t states, int pid) {
+  const std::string foreign = foreign_tables_of(pid);
   Rows rows;
-  for (const auto& [family, path] : {std::pair<std::uint8_t, const char*>{AF_INET, "/proc/net/tcp"},
-                                     {AF_INET6, "/proc/net/tcp6"}}) {
-    std::optional<Rows> dumped = dump_tcp_sockets(family, states);
-    std::ranges::move(dumped ? std::move(*dumped) : read_tcp_table(path, states),
-                      std::back_inserter(rows));
+  for (const auto& [family, name] :
+       {std::pair<std::uint8_t, const char*>{AF_INET, "tcp"}, {AF_INET6, "tcp6"}}) {
+    std::optional<Rows> dumped = foreign.empty() ? dump_tcp_sockets(family, states) : std::nullopt;
+    if (!dumped) dumped = read_tcp_table((foreign.empty() ? "/proc/net/" : foreign) + name, states);
+    std::ranges::move(std::move(*dumped), std::back_inserter(rows));
   }
   return rows;
 }
@@ -132,11 +145,13 @@ std::optional<Address> parse_table_address(std::string_view text) {
 
 }  // namespace
 
-std::vector<SocketRow> read_tcp_listeners() { return read_tcp(listeners_only); }
-std::vector<SocketRow> read_tcp_sockets() { return read_tcp(live_states); }
+std::vector<SocketRow> read_tcp_listeners(int pid) { return read_tcp(listeners_only, pid); }
+std::vector<SocketRow> read_tcp_sockets(int pid) { return read_tcp(live_states, pid); }
 
-std::vector<SocketRow> read_unix_sockets() {
-  return parse_unix_table(read_file("/proc/net/unix").value_or(""));
+std::vector<SocketRow> read_unix_sockets(int pid) {
+  return parse_unix_table(
+      read_file(foreign_tables_of(pid).empty() ? "/proc/net/unix" : foreign_tables_of(pid) + "unix")
+          .value_or(""));
 }
 
 std::vector<SocketRow> parse_tcp_table(std::string_view text) {

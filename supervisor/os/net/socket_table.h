@@ -1,4 +1,5 @@
-// The kernel's tables of the stream sockets in our network namespace.
+// The kernel's tables of the stream sockets in a network namespace: that of the process `pid`, or
+// else ours.
 #pragma once
 
 #include <sys/types.h>
@@ -23,11 +24,11 @@ struct SocketRow {
 };
 
 // Quick however many connections the host has.
-std::vector<SocketRow> read_tcp_listeners();
+std::vector<SocketRow> read_tcp_listeners(int pid = 0);
 // All but those in TIME_WAIT.
-std::vector<SocketRow> read_tcp_sockets();
+std::vector<SocketRow> read_tcp_sockets(int pid = 0);
 // Those that have a path.
-std::vector<SocketRow> read_unix_sockets();
+std::vector<SocketRow> read_unix_sockets(int pid = 0);
 
 // /proc/net/tcp and tcp6, and /proc/net/unix. Pure.
 std::vector<SocketRow> parse_tcp_table(std::string_view text);

@@ -53,6 +53,6 @@ struct TcpInodes {
   std::set<std::uint64_t> listening;
   std::set<std::uint64_t> connected;
 };
-TcpInodes read_tcp_inodes();
+TcpInodes read_tcp_inodes(int pid = 0);  // in that process's network namespace
 
 }  // namespace coppice::os

@@ -5,6 +5,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "supervisor/os/clock.h"
 #include "supervisor/os/fs/files.h"
 
 namespace coppice::os {
@@ -138,6 +139,15 @@ std::optional<std::vector<std::uint64_t>> read_socket_inodes(int pid) {
 
 std::optional<std::uint64_t> read_soft_lock_limit(int pid) {
   return parse_soft_limit(proc_text(pid, "limits"), "Max file locks");
+}
+
+// The kernel counts a start from the boot, with any time that the machine slept.
+Instant birth_of(ProcessId process) {
+  timespec up{};
+  ::clock_gettime(CLOCK_BOOTTIME, &up);
+  const Duration since_boot = 1s * up.tv_sec + Duration{up.tv_nsec / 1000};
+  const Duration tick = Duration{1s} / ::sysconf(_SC_CLK_TCK);
+  return now() - (since_boot - tick * static_cast<std::int64_t>(process.started));
 }
 
 std::vector<int> all_pids() { return numbered_entries("/proc"); }

@@ -24,6 +24,8 @@ std::optional<std::map<int, std::uint64_t>> read_socket_descriptors(int pid);  /
 std::optional<std::vector<std::uint64_t>> read_socket_inodes(int pid);
 std::optional<std::uint64_t> read_soft_lock_limit(int pid);  // also missing if unlimited
 
+Instant birth_of(ProcessId process);
+
 std::vector<int> all_pids();
 std::vector<int> threads_of(int pid);
 std::vector<int> children_of(int pid);

@@ -83,8 +83,8 @@ bool is_installed(const std::string& program, const LaunchSpec& launch) {
 }
 
 std::vector<const Argv*> commands_of(const PoolSpec& pool) {
-  std::vector commands{&pool.launch.command, &pool.hooks.before_recycle, &pool.hooks.dump,
-                       &pool.hooks.after_exit, &pool.hooks.on_event};
+  std::vector commands{&pool.launch.command,   &pool.hooks.before_recycle, &pool.hooks.dump,
+                       &pool.hooks.after_exit, &pool.hooks.on_event,       &pool.recycle.command};
   if (const auto* probe = std::get_if<Probe>(&pool.start.ready))
     commands.push_back(&probe->command);
   if (pool.health.probe) commands.push_back(&pool.health.probe->command);
@@ -178,6 +178,7 @@ std::string limit_line(std::string_view label, std::vector<std::string> limits) 
 }
 
 std::string recycling_of(const PoolSpec& pool, const Summary& of_rules) {
+  if (pool.is_attached() && !pool.profile) return "";
   const bool surges = pool.recycle.surge > 0;
   const std::string signal = format_signal(pool.profile ? pool.recycle.signal : pool.stop.signal);
   std::string order = surges ? "replacement first" : "stop first";
@@ -193,11 +194,20 @@ std::string recycling_of(const PoolSpec& pool, const Summary& of_rules) {
 }
 
 std::string replacement_of_master(const PoolSpec& pool) {
-  if (!pool.profile) return "";
+  if (!pool.profile || pool.is_attached()) return "";
   if (pool.overlaps_masters()) return "replaced side by side";
   return pool.master.overlap
              ? "stopped before it is replaced"
              : "stopped before it is replaced, for lack of listen or recycle.handover";
+}
+
+std::string attachment_of(const PoolSpec& pool) {
+  if (!pool.is_attached()) return "";
+  const Argv& command = pool.recycle.command;
+  return limit_line("attached to",
+                    {pool.launch.attach->text(),
+                     command.empty() ? "which is never restarted"
+                                     : "restarted by " + printable(join(command, " "))});
 }
 
 std::string limits_of(const PoolSpec& pool) {
@@ -222,7 +232,7 @@ std::string limits_of(const PoolSpec& pool) {
                           limit_text("memory max", pool.memory.pool_max, format_bytes),
                           limit_text("CPU max", pool.cpu.pool_max, format_cores)};
   return fmt::format("\n{}: {}{}\n", pool.name, size, pool.enforce ? "" : ", nothing enforced") +
-         limit_line("each worker", each) +
+         attachment_of(pool) + limit_line("each worker", each) +
          limit_line("master", {limit_text("restart at", pool.master.recycle_at, format_bytes),
                                replacement_of_master(pool)}) +
          limit_line("whole pool", whole) + recycling_of(pool, of_rules);

@@ -7,6 +7,7 @@
 #include "supervisor/cli/arguments/options.h"
 #include "supervisor/cli/client/output.h"
 #include "supervisor/cli/commands/supervise/init_options.h"
+#include "supervisor/cli/commands/supervise/pool_options.h"
 #include "supervisor/daemon/state/policies.h"
 #include "supervisor/daemon/supervise.h"
 #include "supervisor/keeper/init.h"
@@ -18,33 +19,6 @@
 
 namespace coppice::cli {
 namespace {
-
-struct Shorthand {
-  Option option;
-  std::string_view key;
-};
-
-constexpr std::array shorthands{
-    Shorthand{{"profile", 0, "NAME", "The kind of master; see `coppice profiles`"}, "profile"},
-    Shorthand{{"handover", 0, "", "Start a replacement on the same ports"}, "recycle.handover"},
-    Shorthand{{"recycle-at", 0, "SIZE", "Replace a worker that uses more"}, "memory.recycle_at"},
-    Shorthand{{"memory-max", 0, "SIZE", "The hard limit for each worker"}, "memory.max"},
-    Shorthand{{"cpu-max", 0, "CPU", "The CPU limit for each worker"}, "cpu.max"},
-    Shorthand{{"pool-memory-max", 0, "SIZE", "The hard limit for all together"}, "memory.pool_max"},
-    Shorthand{{"pool-cpu-max", 0, "CPU", "The CPU limit for all together"}, "cpu.pool_max"},
-    Shorthand{{"keep-free", 0, "SIZE", "The memory to leave to the host or container"},
-              "supervisor.keep_free"}};
-
-std::vector<std::string> settings_given(const Arguments& arguments) {
-  std::vector<std::string> settings;
-  for (const auto& [option, key] : shorthands) {
-    if (const auto value = arguments.last(option.name)) {
-      settings.push_back(fmt::format("{}={}", key, option.value.empty() ? "true" : *value));
-    }
-  }
-  for (const std::string& setting : arguments.all("set")) settings.push_back(setting);
-  return settings;
-}
 
 // The settings that make a pool behave like an init's child. The user's come last, and override.
 std::vector<std::string> init_settings(const keeper::InitSettings& wrapping,
@@ -112,12 +86,9 @@ Result<int> run_vet(const Arguments& /*none*/) {
 }  // namespace
 
 Command wrap_command() {
-  std::vector<Option> options;
-  std::ranges::transform(shorthands, std::back_inserter(options), &Shorthand::option);
+  std::vector<Option> options = pool_options();
   options.insert(options.end(),
-                 {{"set", 0, "KEY=VALUE", "Any other key of a pool; may be repeated"},
-                  {"socket", 0, "PATH", "Open a control socket there"},
-                  cgroups_option});
+                 {{"socket", 0, "PATH", "Open a control socket there"}, cgroups_option});
   std::ranges::copy(init_options(), std::back_inserter(options));
   return {.summary = "Supervise one command, as an init wrapper",
           .details = R"(
