@@ -9,7 +9,7 @@ coppice_layer(tracer FOLDER tracer PUBLIC coppice_os)
 coppice_layer(keeper FOLDER keeper PUBLIC coppice_tracer)
 coppice_layer(reader FOLDER reader PUBLIC coppice_os coppice_readers)
 coppice_layer(tools FOLDER tools
-              PUBLIC coppice_core coppice_plugins coppice_reader Threads::Threads)
+              PUBLIC coppice_core coppice_plugins coppice_reader Threads::Threads PRIVATE lib::json)
 coppice_layer(daemon FOLDER daemon
               PUBLIC coppice_keeper coppice_logs coppice_plugins coppice_reader coppice_wire
               PRIVATE lib::uv lib::spdlog)

@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 from harness import BIN, BUILD, GUEST, KERNEL_MODE, Supervisor, processes  # noqa: E402
 from harness.measuring import Measure  # noqa: E402
 from harness.releases import RELEASES  # noqa: E402
+from harness.services import Service  # noqa: E402
 
 SUPERVISOR = pytest.StashKey()
 
@@ -106,6 +107,14 @@ def release(request):
         pytest.skip(f"needs the release {request.param.commit}, which `./dev releases` builds "
                     "in a clone that has the whole history")
     return request.param
+
+
+@pytest.fixture
+def outsider(coppice):
+    """A service that Coppice does not start."""
+    service = Service(coppice)
+    yield service
+    service.stop()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-// The libFuzzer targets for the importers. FUZZ_TARGET is import-supervisord or import-systemd.
+// The libFuzzer targets for the importers. FUZZ_TARGET is import- and the format's name.
 // An input is several files, each after a line "@@ PATH". The first is the one to import.
 #include <fnmatch.h>
 
@@ -71,7 +71,7 @@ void check_translation(const imports::Translation& translation) {
 void import_files(std::string_view input) {
   static const char* const target = std::getenv("FUZZ_TARGET");
   require(target != nullptr, "FUZZ_TARGET names a target");
-  const bool is_systemd = std::string_view{target} == "import-systemd";
+  const std::string_view name{target};
   Files files;
   std::string first;
   std::string current = "/unnamed";
@@ -83,7 +83,9 @@ void import_files(std::string_view input) {
     }
     if (first.empty()) first = current;
   }
-  const auto translate = is_systemd ? imports::from_systemd : imports::from_supervisord;
+  const auto translate = name == "import-systemd" ? imports::from_systemd
+                         : name == "import-pm2"   ? imports::from_pm2
+                                                  : imports::from_supervisord;
   if (const auto translation = checked(translate(first, context_of(files)))) {
     check_translation(*translation);
   }

@@ -16,6 +16,7 @@ struct Context {
   std::function<std::optional<std::string>(const std::string& path)> real_path;
   std::function<std::optional<std::string>(const std::string& name)> variable;
   std::string host_name;
+  std::string environment;  // which of pm2's env_NAME to use, if any
 };
 
 struct Translation {
@@ -26,5 +27,6 @@ struct Translation {
 // Each takes an absolute path.
 Result<Translation> from_supervisord(const std::string& path, const Context& context);
 Result<Translation> from_systemd(const std::string& path, const Context& context);
+Result<Translation> from_pm2(const std::string& path, const Context& context);
 
 }  // namespace coppice::imports

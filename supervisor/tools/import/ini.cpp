@@ -91,8 +91,11 @@ Result<IniFile> read_systemd_ini(std::string_view text, Entry place) {
 
 }  // namespace
 
+std::string Entry::place() const { return line == 0 ? file : fmt::format("{}:{}", file, line); }
+
 Failure Entry::refuse(std::string_view why) const {
-  return fail(Fault::invalid, "{}", printable(fmt::format("{}:{}:1: {}", file, line, why)));
+  return fail(Fault::invalid, "{}",
+              printable(fmt::format("{}{}: {}", place(), line == 0 ? "" : ":1", why)));
 }
 
 const Entry* Section::find(std::string_view key) const {

@@ -15,8 +15,9 @@ struct Entry {
   std::string key;
   std::string value;
   std::string file;
-  int line = 0;
+  int line = 0;  // 0 if it is not known
 
+  std::string place() const;
   Entry with_value(std::string other) const { return {key, std::move(other), file, line}; }
   Failure refuse(std::string_view why) const;  // an error that starts with its file and line
 };

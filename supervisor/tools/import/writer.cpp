@@ -89,7 +89,7 @@ void Writer::drop_refused_lines() {
 
 bool Writer::record(const Entry& about, std::string_view message) {
   const std::string warning =
-      printable(fmt::format("{}:{}: {}: {}", about.file, about.line, about.key, message));
+      printable(fmt::format("{}: {}: {}", about.place(), about.key, message));
   if (!warned_.insert(warning).second) return false;
   translation_.warnings.push_back(warning);
   return true;

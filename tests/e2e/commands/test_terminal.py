@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BIN, TIMEOUT, SOURCE, output_of, pool, until
+from harness import BIN, TIMEOUT, SOURCE, output_of, pool, until, worker
 
 COMPLETIONS = SOURCE / "etc/completions"
 
@@ -60,6 +60,17 @@ def open_terminal(coppice):
         terminal.tmux("kill-server")
         terminal.server.wait(TIMEOUT)
     until(lambda: not any(re.search("bash|zsh", str(each)) for each in coppice.strays().values()))
+
+
+def test_watch_shows_the_live_view_and_ends_with_it(coppice, outsider, open_terminal):
+    pid = outsider.start(worker("allocate 30M"))
+    terminal = open_terminal()
+    terminal.press(f"coppice watch --socket control.sock --pid {pid}; echo status=$?", "Enter")
+    terminal.shows(r"^. main:0 +ready .* 3\d(\.\d)? MiB")
+    terminal.press("q")
+    terminal.shows("^status=0")
+    assert not coppice.socket.exists() and outsider.process.poll() is None
+    assert "cannot" in terminal.run(f"coppice watch --socket /proc/none/sock --pid {pid}")
 
 
 def test_top_sorts_explains_recycles_resizes_and_gives_the_terminal_back(coppice, open_terminal):

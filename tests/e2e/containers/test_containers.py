@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, SOURCE, Load, free_address, stays, until
-from harness.containers import RIGHTS, Container, make_image
+from harness import MIB, SOURCE, Load, free_address, processes, stays, until
+from harness.cgroups import folder_of
+from harness.containers import RIGHTS, Container, in_network_of, make_image
 from harness.handing_over import recycle_under_load
 
 pytestmark = pytest.mark.containers
@@ -133,3 +134,25 @@ def test_nginx(container, rights):
         ["nginx", "-p", container.folder, "-e", "stderr", "-c", settings, "-g", "daemon off;"],
         mount_usr=True)
     recycles_a_leaker_under_load(container, address)
+
+
+def test_gunicorn_in_a_container_is_helped_from_outside(container, coppice):
+    """It has its own pids and network, and no Coppice in it."""
+    address = free_address()
+    install_app(container, "app.py")
+    container.start_program("root", ["/usr/bin/gunicorn", "--workers=2", "--threads=2",
+                                     "--worker-tmp-dir=/dev/shm", "--timeout=90",
+                                     f"--bind={address}", "app"], mount_usr=True, network="none")
+    master = container.first_process()
+    coppice.watch("--cgroup", folder_of(master), "--profile", "gunicorn", "--recycle-at", "48M",
+                  "--enforce")
+    until(lambda: len(coppice.ready("main")) == 2)
+    victim, _ = coppice.pids("main")
+    (container.folder / "signs").mkdir()
+    with in_network_of(master), Load(address, clients=2, kept=4) as load:
+        container.touch(f"signs/leak-{processes.status(victim)['NSpid'].split()[-1]}")
+        until(lambda: len(coppice.ready("main", without=[victim])) == 2)
+    assert load.failures == [] and load.reused
+    assert [each["pid"] for each in coppice.events("recycle")] == [victim]
+    assert "128 MiB" in coppice.cli("explain", "main").stdout
+    assert container.stop() == 0

@@ -16,6 +16,7 @@ from harness import (COPPICE, MIB, TIMEOUT, SOURCE, Load, free_address, output_o
 from harness.cgroups import folder_of
 from harness.control import Control
 from harness.policy import toml_table
+from harness.real_masters import Site
 
 pytestmark = pytest.mark.systemd
 
@@ -76,7 +77,8 @@ def reset_afterwards(host_files):
     """Stops every unit that a test may have started, and restores the packaged policy."""
     yield
     # A pattern, unlike a name, may match nothing.
-    output_of("systemctl", "stop", "coppice.*", "nginx.*", "php*-fpm.*", "user@*", "wrapped-*")
+    output_of("systemctl", "stop", "coppice.*", "nginx.*", "php*-fpm.*", "user@*", "wrapped-*",
+              "watched-*")
     output_of("systemctl", "reset-failed")
     FRAGMENT.unlink(missing_ok=True)
     if POLICY.exists():
@@ -318,3 +320,25 @@ def test_purging_the_package_stops_the_workers_and_removes_the_state(service):
     assert not any(map(processes.alive, pids))
     left = [POLICY, "/var/lib/coppice", UNITS / "multi-user.target.wants/coppice.service"]
     assert not any(map(os.path.lexists, left))
+
+
+def test_a_unit_that_is_already_running_is_helped_under_load(coppice):
+    site = Site(coppice, "gunicorn")
+    output_of("systemd-run", "--unit=watched-app", "--property=MemoryMax=300M",
+              f"--working-directory={coppice.folder}", *site.keys["command"], "--threads=2",
+              "--timeout=90")
+    coppice.run(app={"attach": {"unit": "watched-app"}, "profile": "gunicorn",
+                     "memory": {"recycle_at": "64M"},
+                     "recycle": {"command": ["systemctl", "restart", "watched-app"]}})
+    victim, *_ = site.three_workers()
+    with Load(site.address, clients=3, kept=3) as load:
+        site.sign(f"leak-{victim}").touch()
+        old = site.three_workers(without=[victim])
+    assert load.failures == [] and show("watched-app", "NRestarts") == "0"
+    assert "300 MiB" in coppice.cli("explain", "app").stdout
+
+    coppice.cli("recycle", "app:master")
+    pids = site.three_workers(without=old)
+    assert coppice.pool("app")["master_pid"] == int(show("watched-app", "MainPID"))
+    coppice.stop()
+    assert all(folder_of(pid).name == "watched-app.service" for pid in pids)

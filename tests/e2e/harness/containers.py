@@ -1,6 +1,7 @@
 """The static binary as PID 1 of a real container. It runs only in the guest."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import subprocess
@@ -49,6 +50,18 @@ def make_image(scratch):
     return image
 
 
+@contextlib.contextmanager
+def in_network_of(pid):
+    """This thread, and those that it starts meanwhile, use the loopback of that process."""
+    setns = ctypes.CDLL(None).setns
+    with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{pid}/ns/net") as theirs:
+        assert setns(theirs.fileno(), 0) == 0
+        try:
+            yield
+        finally:
+            assert setns(ours.fileno(), 0) == 0
+
+
 class Container(Control):
     """It has 128 MiB and no swap, and shares one folder with the test. Its pool is "main"."""
 
@@ -61,13 +74,21 @@ class Container(Control):
 
     def start(self, rights, *arguments, mount_usr=False):
         """Runs `coppice ARGUMENTS`, and does not wait."""
+        self.start_program(rights, ["/coppice", *arguments], mount_usr)
+
+    def start_program(self, rights, argv, mount_usr=False, network="host"):
         with open(self.folder / "stdout", "w") as out, open(self.folder / "stderr", "w") as err:
             self.engine = subprocess.Popen(
-                [ENGINE, "run", f"--name={self.folder.name}", "--network=host", "--memory=128m",
-                 "--memory-swap=128m", f"--volume={self.folder}:{self.folder}",
+                [ENGINE, "run", f"--name={self.folder.name}", f"--network={network}",
+                 "--memory=128m", "--memory-swap=128m", f"--volume={self.folder}:{self.folder}",
                  f"--workdir={self.folder}", *RIGHTS[rights],
-                 *(["--volume=/usr:/usr:ro"] if mount_usr else []), self.image, "/coppice",
-                 *map(str, arguments)], stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+                 *(["--volume=/usr:/usr:ro"] if mount_usr else []), self.image,
+                 *map(str, argv)], stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+
+    def first_process(self):
+        """Waits for it, and gives the pid that it has outside."""
+        ask = [ENGINE, "inspect", "--format={{.State.Pid}}", self.folder.name]
+        return until(lambda: int(subprocess.run(ask, capture_output=True).stdout.strip() or 0))
 
     def wrap(self, rights, flags, command, **options):
         """Waits until the control socket answers."""

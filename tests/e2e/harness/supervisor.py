@@ -109,6 +109,12 @@ class Supervisor(Control):
                                   *command])
         self.answers()
 
+    def watch(self, *flags):
+        """As run(), for `coppice watch`. The pool is "main"."""
+        self.keeper = self.spawn([*self.launcher, self.program, "watch", "--socket", self.socket,
+                                  *flags])
+        self.answers()
+
     def answers(self, not_from=None):
         """Waits until a daemon answers whose pid is not `not_from`."""
         def daemon():

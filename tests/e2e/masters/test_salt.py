@@ -19,7 +19,8 @@ class Salt:
         self.address = free_address()
         self._clients = []
 
-    def start(self, version="3006", titles=True, profile=PROFILE, user=None, **recycle):
+    def install(self, version="3006"):
+        """Returns the command."""
         program = (SOURCE / "examples/salt-style-master/master.py").read_text()
         for name, seconds in {"POLL": 0.1, "EXIT": 0.3}.items():
             program, count = re.subn(rf"(?m)^({name}_SECONDS = ).*", rf"\g<1>{seconds}", program)
@@ -31,9 +32,12 @@ class Salt:
             assert old in program
             program = program.replace(old, new)
         self.coppice.put("master.py", program)
+        return [sys.executable, "master.py", self.address, version]
+
+    def start(self, version="3006", titles=True, profile=PROFILE, user=None, **recycle):
         self.coppice.put("profiles/salt-master.toml", profile)
         self.coppice.run(salt={
-            "command": [sys.executable, "master.py", self.address, version],
+            "command": self.install(version),
             "profile": "salt-master", "recycle": {"settle": "100ms", **recycle},
             "env": {} if titles else hide_setproctitle(self.coppice),
             **({"user": user} if user else {})})
@@ -96,6 +100,15 @@ def test_no_request_is_lost(coppice, salt, version, load):
     assert minions.count_lost(salt.workers(without=old)) == 0
     assert salt.counts() == (3, 0) and coppice.events("warning", pool="salt") == []
     until(lambda: tracer_of(queue) == 0)
+
+
+def test_a_master_that_is_already_running_loses_none_either(coppice, salt, outsider):
+    outsider.start(salt.install())
+    coppice.run(salt={"attach": outsider.place("pid"), "profile": "salt-master"})
+    old = salt.workers()
+    with salt.minions("wait 0.05", 12) as minions:
+        coppice.ask("recycle", "salt")
+    assert minions.count_lost(salt.workers(without=old)) == 0 and salt.counts() == (3, 0)
 
 
 def test_without_titles_the_workers_are_found_beside_a_respawned_queue(coppice, salt):

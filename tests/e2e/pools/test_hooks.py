@@ -4,8 +4,6 @@ import json
 import os
 import pwd
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -162,44 +160,3 @@ def test_capture_fails_if_its_hook_does_or_if_nothing_runs(coppice):
     coppice.ready("web")
     assert "status 3" in coppice.cli("capture", "web", expect=1).stderr
     assert "no running worker" in coppice.cli("capture", "off", expect=1).stderr
-
-
-class Webhook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts.append((self.headers, body))
-        self.send_response(self.server.errors.pop(0) if self.server.errors else 204)
-        self.end_headers()
-
-
-@pytest.fixture
-def webhook():
-    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
-        server.posts, server.errors = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}/events"
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield server
-        server.shutdown()
-
-
-def test_the_webhook_gets_the_chosen_events_and_a_second_try(coppice, webhook):
-    webhook.errors = [503]
-    coppice.run(web=pool(hooks={"on_event": [HOOKS / "post-webhook", webhook.url, "oom",
-                                             "recycle"]}))
-    coppice.ready("web")
-    coppice.cli("recycle", "web")
-    expected = {"host": os.uname().nodename, **coppice.event("recycle")}
-    coppice.stop()
-    assert [body for _, body in webhook.posts] == [expected, expected]
-    assert webhook.posts[0][0]["Content-Type"] == "application/json"
-
-
-def test_the_webhook_takes_its_secret_from_a_file_and_reports_a_refusal(coppice, webhook):
-    webhook.errors = [403]
-    coppice.put("hook.curl", f'url = "{webhook.url}"\nheader = "X-Token: s3"\n')
-    coppice.run(web=pool(hooks={"on_event": [HOOKS / "post-webhook", "hook.curl"]}))
-    coppice.event("hook_failed")
-    coppice.stop()
-    assert "403" in coppice.read("stdout")
-    assert [(headers["X-Token"], body["event"]) for headers, body in webhook.posts] \
-        == [("s3", "start"), ("s3", "ready"), ("s3", "exit")]

@@ -78,12 +78,27 @@ imports::Context import_context() {
 
 Result<int> run_import(const Arguments& arguments) {
   const std::string format = lower_case(*arguments.last("FORMAT"));
-  if (format != "supervisord" && format != "systemd") {
-    return fail(Fault::invalid, "cannot import from \"{}\"; write supervisord or systemd", format);
+  const auto translate = format == "supervisord" ? imports::from_supervisord
+                         : format == "systemd"   ? imports::from_systemd
+                         : format == "pm2"       ? imports::from_pm2
+                                                 : nullptr;
+  if (!translate) {
+    return fail(Fault::invalid, "cannot import from \"{}\"; write supervisord, systemd or pm2",
+                format);
   }
-  const auto translate = format == "systemd" ? imports::from_systemd : imports::from_supervisord;
-  const std::string path = TRY(absolute_path(*arguments.last("FILE")));
-  const imports::Translation translation = TRY(translate(path, import_context()));
+  imports::Context context = import_context();
+  context.environment = arguments.last("env").value_or("");
+  if (arguments.has("env") && format != "pm2") {
+    return fail(Fault::invalid, "--env is for pm2's files; leave it out");
+  }
+  const bool piped = arguments.last("FILE") == "-" && format == "pm2";
+  const std::string path = TRY(absolute_path(piped ? "stdin" : *arguments.last("FILE")));
+  if (piped) {
+    context.load.read = [&](const std::string& file) {
+      return file == path ? os::read_all(STDIN_FILENO) : os::read_file(file);
+    };
+  }
+  const imports::Translation translation = TRY(translate(path, context));
   for (const std::string& warning : translation.warnings) remark("warning: " + warning);
   return print_text(translation.policy);
 }
@@ -108,12 +123,15 @@ Command schema_command() {
 }
 
 Command import_command() {
-  return {.summary = "Print the policy that matches a supervisord or systemd file",
+  return {.summary = "Print the policy that matches a supervisord, systemd or pm2 file",
           .details =
               "Each setting with no equivalent gets a warning, and a comment in the policy.\n"
               "  coppice import supervisord /etc/supervisor/supervisord.conf > moved.toml\n"
-              "  coppice import systemd /etc/systemd/system/web.service > web.toml",
-          .operands = {{"FORMAT", "supervisord or systemd"}, {"FILE", "The file to translate"}},
+              "  coppice import systemd /etc/systemd/system/web.service > web.toml\n"
+              "  pm2 jlist | coppice import pm2 - > apps.toml",
+          .operands = {{"FORMAT", "supervisord, systemd or pm2"},
+                       {"FILE", "The file to translate. For pm2, - is standard input"}},
+          .options = {{"env", 0, "NAME", "Use a pm2 app's env_NAME, as `pm2 start --env` does"}},
           .run = run_import};
 }
 
