@@ -33,13 +33,19 @@ std::optional<Duration> time_left(const Subject& subject, const CountedSubject& 
   const std::vector<History::Point> points =
       history_of(subject.histories, counted.measure).points();
   if (points.empty() || !counted.limit) return std::nullopt;
-  const History::Point* start = &points.front();
-  for (const History::Point& point : points) {
-    if (point.low <= *counted.count - *counted.limit / 10) start = &point;
+  auto start = points.begin();
+  for (auto point = points.begin(); point != points.end(); ++point) {
+    if (point->low <= *counted.count - *counted.limit / 10) start = point;
   }
   const auto grown = static_cast<double>(*counted.count - start->low);
   if (grown < std::max(2.0, *counted.limit / 100.0)) return std::nullopt;
   const double seconds = to_seconds(now - start->from) * (*counted.limit - *counted.count) / grown;
+  // It has stayed where it is for longer than the forecast gave it.
+  const auto got_there = std::find_if(start, points.end(), [&](const History::Point& point) {
+    return point.high >= *counted.count;
+  });
+  if (got_there != points.end() && to_seconds(now - got_there->until) > seconds)
+    return std::nullopt;
   return from_seconds(std::max(seconds, 1.0));
 }
 
@@ -75,8 +81,11 @@ Verdict judge_count(const Subject& subject, const CountedSubject& counted, const
   if (counted.recycle_at && verdict.measured >= *counted.recycle_at) {
     verdict.due = std::min(previous.due, now);
     verdict.baseline = previous.due == never ? verdict.measured : previous.baseline;
-    const bool stays = may_need_as_many(subject, counted, verdict);
-    verdict.finding = stays ? Finding::warn : Finding::recycle;
+    // A leak that reached the threshold so soon adds another tenth within this time.
+    const bool has_stopped = now >= verdict.due + (verdict.due - subject.born) / 4 + 1s;
+    verdict.finding = !may_need_as_many(subject, counted, verdict) ? Finding::recycle
+                      : has_stopped                                ? Finding::warn
+                                                                   : Finding::undecided;
     return verdict;
   }
   // Load that hovers at the threshold is told of once.

@@ -54,6 +54,17 @@ bool resolve_pools(PolicyDraft& draft, Profiles& profiles, Loader& loader) {
   return true;
 }
 
+// Only a warning, since the policy may be meant for a larger host.
+void check_keep_free(const PolicyDraft& draft, const Policy& policy, Loader& loader) {
+  const auto written = draft.supervisor.find("keep_free");
+  const Bytes reserve = policy.supervisor.keep_free.value_or(0);
+  if (written == draft.supervisor.end() || reserve <= policy.host_memory / 2) return;
+  loader.report(Severity::warning, written->second.back().value->at,
+                fmt::format("keep_free: {} is over half of the {} that this host or container has, "
+                            "so it may always seem short; lower it",
+                            format_bytes(reserve), format_bytes(policy.host_memory)));
+}
+
 }  // namespace
 
 Result<Policy> resolve_policy(PolicyDraft draft, const std::string& profile_folder,
@@ -64,6 +75,7 @@ Result<Policy> resolve_policy(PolicyDraft draft, const std::string& profile_fold
   policy.host_memory = loader.context.host.memory;
   policy.supervisor.keep_free = policy.host_memory / 20;
   read_keys(supervisor_keys(), draft.supervisor, policy.supervisor, loader);
+  check_keep_free(draft, policy, loader);
   check_values(draft.defaults, loader);
 
   Profiles profiles{loader, profile_folder};

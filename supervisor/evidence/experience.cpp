@@ -36,7 +36,9 @@ std::optional<Plateau> rest_from(std::span<const History::Point> points,
     if (point.from >= from + length) break;
     peak = std::max(peak, point.high);
     if (point.at < from + length / 3) early = std::min(early, point.usual);
-    if (point.at > from + length * 2 / 3) late = std::min(late.value_or(point.usual), point.usual);
+    // One wide span says nothing of a rise within it.
+    if (point.from > from && point.at > from + length * 2 / 3)
+      late = std::min(late.value_or(point.usual), point.usual);
   }
   if (!late || std::abs(*late - early) > std::max(256 * kib, early / 50)) return std::nullopt;
   return Plateau{.first = *late, .floor = *late, .peak = peak, .age = from - query.ready};
@@ -46,8 +48,13 @@ std::optional<Plateau> rest_from(std::span<const History::Point> points,
 
 void Experience::add_warmed(Bytes size) { remember(warmed, size); }
 
-void Experience::add(const Plateau& plateau) {
-  std::erase_if(plateaus, [&](const Plateau& each) { return each.worker == plateau.worker; });
+// A long history is coarse, and may no longer show the worker's first rest.
+void Experience::add(Plateau plateau) {
+  const auto earlier = std::ranges::find(plateaus, plateau.worker, &Plateau::worker);
+  if (earlier != plateaus.end()) {
+    plateau.first = std::min(plateau.first, earlier->first);
+    plateaus.erase(earlier);
+  }
   remember(plateaus, plateau);
 }
 

@@ -29,11 +29,12 @@ struct Experience {
   std::vector<Bytes> warmed;       // the latest sizes at the end of leak.warmup
   std::vector<Plateau> plateaus;   // the latest
   Growth growth = Growth::unseen;
+  Bytes proven_up_to = 0;             // the limit that was met
   std::uint64_t suspected_after = 0;  // the newest worker at the first such recycle
   std::uint64_t on_trial = 0;         // the worker that is left to run on
 
   void add_warmed(Bytes size);
-  void add(const Plateau& plateau);
+  void add(Plateau plateau);
 
   // Of a worker that has warmed up.
   std::optional<Bytes> usual_size() const;

@@ -143,6 +143,7 @@ void each_field(Is<Experience> auto& experience, auto& field) {
   field("warmed", experience.warmed);
   field("plateaus", experience.plateaus);
   field("growth", experience.growth);
+  field("proven_up_to", experience.proven_up_to);
   field("suspected_after", experience.suspected_after);
   field("on_trial", experience.on_trial);
 }

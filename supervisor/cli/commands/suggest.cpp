@@ -64,6 +64,13 @@ void suggest_sizes(const Json& pool, Suggestion& suggestion) {
   }
   suggestion.keys.push_back(size_key("memory.recycle_at", soft, std::move(reason)));
   suggestion.suggested_total = total_of(pool, soft);
+  for (const Json& worker : pool["workers"].items()) {
+    if (bytes_or_zero(worker["memory_bytes"]) <= soft) continue;
+    suggestion.notes.push_back(fmt::format(
+        "{} already uses {}, and would be recycled. `coppice explain` says whether it leaks.",
+        view::row_name(pool["name"], worker), format_bytes(bytes_or_zero(worker["memory_bytes"]))));
+    break;
+  }
   // A hard limit kills, so it is suggested only where the healthy peaks have been seen.
   if (peak > 0) {
     suggestion.keys.push_back(

@@ -69,7 +69,10 @@ Line files_cell(const Json& worker) {
   const Line count = count_cell(worker["open_files"]);
   const double share = share_of(worker["open_files"], worker["open_files_limit"]).value_or(0);
   const Style style = style_of_share(share);
-  return style == Style::good ? count : count.styled(style);
+  if (style == Style::good) return count;
+  return {
+      fmt::format("{}/{}", *worker["open_files"].integer(), *worker["open_files_limit"].integer()),
+      style};
 }
 
 Line word_cell(const Json& word) {

@@ -50,22 +50,43 @@ Growers find_growers(const State& state) {
 
 std::string memory_left(const State& state) {
   const Bytes reserve = reserve_of(state);
-  return fmt::format("the host or container has {} of memory left, {} supervisor.keep_free of {}",
-                     format_bytes(*state.spare_memory),
-                     *state.spare_memory < reserve ? "below" : "near", format_bytes(reserve));
-}
-
-std::string who_has_grown(const Growers& growers) {
-  if (!growers.most) return "no worker has grown, so none is recycled; look for another process";
-  return fmt::format("{} has grown most, by {}{}", name_of(*growers.most),
-                     format_bytes(grown_by(*growers.most)),
-                     may_be_recycled(*growers.most)
-                         ? ""
-                         : ", but is not recycled, as its pool has no memory limit or profile");
+  const Bytes spare = *state.spare_memory;
+  return fmt::format(
+      "the host or container has {} of memory left, {} {} supervisor.keep_free of {}",
+      format_bytes(spare), format_bytes(std::abs(spare - reserve)),
+      spare < reserve ? "below" : "above", format_bytes(reserve));
 }
 
 bool is_replacement(const State& state, const Worker& worker) {
   return state.shortage.blamed != 0 && worker.id > state.shortage.newest_then;
+}
+
+std::string describe_shortage(const State& state, const Growers& growers) {
+  const Worker* most = growers.most;
+  if (!most) {
+    return memory_left(state) +
+           ": no worker has grown, so none is recycled; look for another process";
+  }
+  std::string_view spared;
+  if (is_replacement(state, *most))
+    spared = ", and as a replacement has half of keep_free in which to level off";
+  if (!may_be_recycled(*most))
+    spared = ", but is not recycled, as its pool has no memory limit or profile";
+  return fmt::format("{}: {} has grown most, by {}{}", memory_left(state), name_of(*most),
+                     format_bytes(grown_by(*most)), spared);
+}
+
+// Once in a shortage, and once more if there was no worker to name at first.
+void warn_of_shortage(const Transaction& tx, const Growers& growers) {
+  Shortage& shortage = tx.state.shortage;
+  const bool is_new = std::exchange(shortage.quiet_until, tx.now + 10min) <= tx.now;
+  if (is_new) shortage.blamed = 0;
+  if (!is_new && (shortage.has_named_worker || !growers.most)) return;
+  shortage.has_named_worker = growers.most != nullptr;
+  tx.emit(Report{.event = EventKind::warning,
+                 .message = describe_shortage(tx.state, growers),
+                 .reason = Reason::host,
+                 .is_warning = true});
 }
 
 // `lead` is what the workers will take while one of them stops.
@@ -183,15 +204,7 @@ void handle(const Transaction& tx, const HostSampled& event) {
   const Growers growers = find_growers(state);
   const Bytes lead = std::min<Bytes>(std::llround(2 * growers.rate), 2 * reserve);
   if (spare >= reserve + std::max(reserve, 2 * lead)) return withdraw_blame(tx);
-  if (std::exchange(shortage.quiet_until, tx.now + 10min) <= tx.now) {
-    shortage.blamed = 0;
-    tx.emit(Report{.event = EventKind::warning,
-                   .message = memory_left(state) + ": " + who_has_grown(growers),
-                   .pool = growers.most ? growers.most->pool_name : "",
-                   .reason = Reason::host,
-                   .is_warning = true});
-  }
-
+  warn_of_shortage(tx, growers);
   if (awaits_last_choice(tx, growers, reserve)) return;
   Worker* culprit = choose_culprit(state, growers, reserve, lead);
   if (!culprit) return;
@@ -206,7 +219,7 @@ void handle(const Transaction& tx, const HostSampled& event) {
 std::optional<std::string> shortage_note(const State& state) {
   const Bytes reserve = reserve_of(state);
   if (state.spare_memory.value_or(2 * reserve) >= 2 * reserve) return std::nullopt;
-  return memory_left(state) + ": " + who_has_grown(find_growers(state));
+  return describe_shortage(state, find_growers(state));
 }
 
 }  // namespace coppice::core

@@ -38,6 +38,21 @@ bool is_in_doubt(const Candidate& candidate) {
          (soft_limit(worker) || (!worker.memory_max && pool_soft_limit(pool)));
 }
 
+Bytes graceful_limit(const Worker& worker) {
+  return soft_limit(worker).value_or(pool_soft_limit(*worker.pool).value_or(0));
+}
+
+// A cache that did not fit under the old limit may level off under a higher one.
+void doubt_if_limit_rose(const Transaction& tx, const Worker& worker) {
+  const Experience& known = worker.pool->experience;
+  if (known.growth != Evidence::proven || graceful_limit(worker) <= known.proven_up_to * 11 / 10) {
+    return;
+  }
+  Experience& experience = edit_experience(tx, *worker.pool);
+  experience.growth = Evidence::suspected;
+  experience.suspected_after = 0;
+}
+
 // A daemon that starts later finds it in the history.
 Bytes size_when_warm(const Worker& worker, const History& history) {
   const Instant warm = worker.ready + worker.pool->needs.warmup;
@@ -73,6 +88,7 @@ void learn_plateau(const Transaction& tx, Worker& worker, const History& history
 
 void learn_from(const Transaction& tx, Worker& worker, bool history_grew) {
   if (!teaches(worker) || tx.now < worker.ready + worker.pool->needs.warmup) return;
+  doubt_if_limit_rose(tx, worker);
   const auto history = worker.histories.find(Measure::memory);
   if (history == worker.histories.end()) return;
   // One that was attached late may have been leaking for weeks.
@@ -96,6 +112,7 @@ void learn_from(const Transaction& tx, const Candidate& candidate) {
   if (!met_limit && (candidate.urgency != Urgency::forecast || known != Evidence::unseen)) return;
   Experience& experience = edit_experience(tx, *worker.pool);
   experience.growth = met_limit ? Evidence::proven : Evidence::suspected;
+  experience.proven_up_to = met_limit ? graceful_limit(worker) : 0;
   experience.suspected_after = tx.state.newest_worker;
   experience.on_trial = 0;
   tx.unsettle_slots(*worker.pool);
@@ -113,6 +130,12 @@ void choose_for_trial(const Transaction& tx, const Candidate& candidate) {
 
 std::optional<Obstacle> trial_obstacle(const State& state, const Candidate& candidate) {
   const Worker& worker = *candidate.worker;
+  // Its verdict may be older than the lesson.
+  const std::optional<Plateau> plateau = worker.pool->experience.warm_up(worker.id);
+  if (candidate.urgency == Urgency::forecast && candidate.pressure == Pressure::none &&
+      runs_current_release(worker) && plateau && worker.readings.memory <= plateau->floor) {
+    return Obstacle{"another worker has grown as far, and levelled off"};
+  }
   const Worker* tried = worker_on_trial(state, *worker.pool);
   if (!tried || !is_in_doubt(candidate)) return std::nullopt;
   if (tried == &worker) return Obstacle{"it is left to run on, to find out whether it levels off"};

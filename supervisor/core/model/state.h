@@ -320,9 +320,10 @@ struct SupervisorRecord {
 // A time in which the host or container has little more than supervisor.keep_free.
 struct Shortage {
   Instant quiet_until;  // it has been warned of
+  bool has_named_worker = false;
   WorkerId blamed = 0;  // the last that was chosen to go
   Bytes spare_then = 0;
-  WorkerId newest_then = 0;
+  WorkerId newest_then = 0;  // when the first was chosen
   // Recycles that cannot end it are spaced out.
   Instant next_futile;
   Duration backoff{};

@@ -8,6 +8,7 @@ import pytest
 
 from harness import MIB, Load, processes, sh, stays, until, worker
 from harness.cgroups import folder_of, memory_limit
+from harness.looks import HOARDER
 from harness.masters import forks, master_pid
 from harness.real_masters import Site
 from harness.users import NOBODY, folder_for
@@ -106,8 +107,8 @@ def test_a_whole_service_above_its_limit_gets_a_warning(coppice, outsider):
     outsider.start(worker("allocate 40M"))
     coppice.run(app={"attach": outsider.place("pid"), "memory": {"recycle_at": "30M"}})
     assert "recycle.command" in coppice.event("warning", pool="app")["message"]
-    for command in ["stop"], ["restart"], ["recycle"], ["signal", "TERM"]:
-        assert "pid" in coppice.cli(*command, "app", expect=2).stderr
+    for command in "stop", "restart", "recycle":
+        assert f"process {outsider.pid}" in coppice.cli(command, "app", expect=2).stderr
     assert outsider.process.poll() is None
 
 
@@ -136,7 +137,7 @@ def test_its_own_limit_is_what_the_forecast_runs_to(coppice, outsider):
     outsider.cgroup.limit_memory("200M")
     outsider.start(worker("leak 2M 100M"))
     coppice.run(app={"attach": outsider.place("cgroup"), "leak": {"warmup": "1s", "window": "5s"}})
-    assert "180 MiB" in coppice.event("leak")["message"]
+    assert "service's limit of 200 MiB" in coppice.event("leak")["message"]
     assert memory_limit(folder_of(outsider.pid)) == 200 * MIB
 
 
@@ -175,6 +176,7 @@ def test_watch_reports_and_acts_only_with_enforce(coppice, outsider):
     report = coppice.event("would_recycle", pid=victim)
     until(lambda: report["message"] in coppice.read("stdout"))
     assert "--enforce" in coppice.cli("recycle", "main", expect=2).stderr
+    assert "only watched" in coppice.cli("signal", "TERM", "main", expect=2).stderr
     coppice.stop()
     assert processes.alive(victim)
 
@@ -207,11 +209,11 @@ def test_another_user_may_watch_and_is_told_what_acting_needs(coppice, outsider)
     assert processes.alive(victim) and coppice.events("recycle") == []
 
 
-def test_threaded_gunicorn_loses_no_request_and_its_leak_is_named(coppice, outsider):
+def test_threaded_gunicorn_loses_no_request(coppice, outsider):
     site = Site(coppice, "gunicorn")
     outsider.start([*site.keys["command"], "--threads", "2"])
     coppice.run(app={"attach": outsider.place("pid_file"), "profile": "gunicorn",
-                     "memory": {"recycle_at": "100M"}})
+                     "memory": {"recycle_at": "64M"}})
     victim, *_ = site.three_workers()
     with Load(site.address, clients=3, kept=6) as load:
         site.sign(f"leak-{victim}").touch()
@@ -219,4 +221,14 @@ def test_threaded_gunicorn_loses_no_request_and_its_leak_is_named(coppice, outsi
         coppice.cli("recycle", "app")
         site.three_workers(without=old)
     assert load.failures == [] and load.reused
-    assert "app.kept" in coppice.event("diagnosis", pid=victim)["message"]
+
+
+def test_its_leak_is_named_unasked_and_the_other_views_work(coppice, outsider):
+    outsider.start(["/usr/bin/python3", coppice.put("app.py", HOARDER)])
+    coppice.watch("--pid", outsider.pid, "--recycle-at", "70M", "--set",
+                  "hooks.on_event=sh -c 'cat >>heard'")
+    assert "hoard" in coppice.event("diagnosis")["message"]
+    assert "hoard" in coppice.cli("report", "main").stdout
+    until(lambda: "hoard" in coppice.read("heard"))
+    assert len(coppice.cli("history", "main").stdout.splitlines()) > 2
+    assert 'memory_bytes{pool="main"' in coppice.cli("metrics").stdout

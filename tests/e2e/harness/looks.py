@@ -5,6 +5,15 @@ import json
 from . import processes
 from .places import COPPICE
 
+# A Python program that leaks 10 MB a second.
+HOARDER = """
+import time
+hoard = []
+while len(hoard) < 3000:
+    hoard.append(bytearray(100_000))
+    time.sleep(0.01)
+"""
+
 
 class Looks:
     def __init__(self, coppice, pid, launcher=(), room=1 << 30, seconds=120):

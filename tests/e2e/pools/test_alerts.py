@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from harness import SOURCE, pool, sh, stays, until
+from harness.looks import HOARDER
 
 POST = SOURCE / "plugins/hooks/post-webhook"
 
@@ -70,8 +71,7 @@ def test_routine_events_send_nothing(coppice, webhook):
 
 
 def test_recycles_at_a_limit_are_one_message_that_says_what_leaked(coppice, webhook):
-    coppice.put("app.py", "import time\nhoard = []\n"
-                "while True:\n    hoard.append(bytearray(100_000))\n    time.sleep(0.01)\n")
+    coppice.put("app.py", HOARDER)
     coppice.run(web=pool(["/usr/bin/python3", "app.py"], memory={"recycle_at": "70M"},
                          hooks=webhook.hooks))
     coppice.event("recycle", nth=2)

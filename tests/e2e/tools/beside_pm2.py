@@ -24,8 +24,8 @@ const note = (kind, what) => require("fs").writeFileSync(
   JSON.stringify(what));
 const env = Object.entries(process.env).filter(([name]) => /^T_|^PORT$/.test(name)).sort();
 for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => { note("end", name); process.exit() });
-note("start", [process.argv.slice(1), process.execArgv, process.cwd(), process.getuid(), env]);
-require("net").createServer().listen(process.env.LISTEN || 0, "127.0.0.1");
+require("net").createServer().listen(process.env.LISTEN || 0, "127.0.0.1", () =>
+  note("start", [process.argv.slice(2), process.execArgv, process.cwd(), process.getuid(), env]));
 """, "job.py": """
 import os, sys, time
 with open(os.environ["T_OUT"] + "/job.0.start", "w") as out:

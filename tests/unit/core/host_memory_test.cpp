@@ -63,6 +63,11 @@ TEST_CASE_FIXTURE(SmallHost, "nothing is recycled for memory that went to a stra
   CHECK(count("recycle") == 0);
   CHECK(count("warning") == 1);
   CHECK(last("warning").find("no worker has grown") != std::string::npos);
+
+  process("web", 1).program.size += 4 * mib;
+  run_for(1min);
+  CHECK(count("warning") == 2);
+  CHECK(last("warning").find("web:1 has grown most") != std::string::npos);
 }
 
 TEST_CASE_FIXTURE(SmallHost, "workers that warm up beside a stranger are not recycled in a storm") {

@@ -67,6 +67,31 @@ TEST_CASE_FIXTURE(Growing, "one worker of a real leak runs to the limit, and no 
   CHECK(lessons().find("forecasts are acted on") != std::string::npos);
 }
 
+TEST_CASE_FIXTURE(Growing, "a cache that met its limit is tried again under a higher one") {
+  web.memory.recycle_at = 60 * mib;
+  program.leak_ends_at = 100 * mib;
+  start();
+  run_for(3min);
+  REQUIRE(pool("web").experience.growth == Experience::Growth::proven);
+  web.memory.recycle_at = 200 * mib;
+  apply({web});
+  run_for(3min);
+  const std::size_t recycles = count("recycle");
+  run_for(3min);
+  CHECK(count("recycle") == recycles);
+}
+
+TEST_CASE_FIXTURE(Growing, "a slow, steady leak does not raise its own multiple over days") {
+  sample_every = 30s;
+  web.workers = 1;
+  web.memory = {.recycle_multiple = 3};
+  set_keys(web, {{"leak.action", "off"}, {"leak.warmup", "2m"}, {"leak.window", "15m"}});
+  program = {.size = 100 * mib, .leak = 10 * mib / 3600};
+  start();
+  run_to("recycle", 1, 48h);
+  CHECK(*entries("recycle").at(0).figures.at(0).second < 330 * mib);
+}
+
 TEST_CASE_FIXTURE(Growing, "no worker is left to run on to a limit that kills") {
   web.memory = {.max = 200 * mib};
   start();

@@ -65,6 +65,8 @@ TEST_CASE_FIXTURE(CountWatch, "descriptors are warned of by default, at the pace
   CHECK(words() ==
         "has 800 open files, of a limit of 1000, and will reach that in about 20 minutes; "
         "files.recycle_at would replace it in time");
+  for (Duration at = 10h + 21min; at < 11h; at += 1min) judge(at, {800, 1000});
+  CHECK(words().find("will reach") == std::string::npos);
   CHECK(judge(11h, {780, 1000}) == Finding::warn);
   CHECK(judge(12h, {600, 1000}) == Finding::healthy);
 }
@@ -73,6 +75,7 @@ TEST_CASE_FIXTURE(CountWatch, "a count that fresh workers need recycles them onl
   set_keys(spec, {{"files.recycle_at", "100"}});
   CHECK(judge(2s, {150, 1000}) == Finding::recycle);
   subject.short_lives = 2;
+  CHECK(judge(2100ms, {150, 1000}) == Finding::undecided);
   CHECK(judge(5min, {150, 1000}) == Finding::warn);
   CHECK(words().ends_with("Fresh workers need as many, so it is left alone; raise that"));
   CHECK(judge(6min, {170, 1000}) == Finding::recycle);
