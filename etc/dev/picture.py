@@ -89,8 +89,9 @@ def capture_top(coppice: str, folder: str) -> str:
             time.sleep(1)
             if b"will reach" in subprocess.check_output([coppice, "events", "-c", "coppice.toml"],
                                                         cwd=folder):
+                tmux("send-keys", "Down")
                 time.sleep(20)
-                return tmux("capture-pane", "-p", "-e")
+                return tmux("capture-pane", "-p", "-e", "-N")
         sys.exit("the leak was not found within two minutes")
     finally:
         tmux("kill-server")

@@ -39,13 +39,14 @@ std::optional<Duration> time_left(const Subject& subject, const CountedSubject& 
   }
   const auto grown = static_cast<double>(*counted.count - start->low);
   if (grown < std::max(2.0, *counted.limit / 100.0)) return std::nullopt;
-  const double seconds = to_seconds(now - start->from) * (*counted.limit - *counted.count) / grown;
-  // It has stayed where it is for longer than the forecast gave it.
+  // It has stayed where it is for longer than it took to get there.
   const auto got_there = std::find_if(start, points.end(), [&](const History::Point& point) {
     return point.high >= *counted.count;
   });
-  if (got_there != points.end() && to_seconds(now - got_there->until) > seconds)
+  if (got_there != points.end() && now - got_there->until > got_there->until - start->from) {
     return std::nullopt;
+  }
+  const double seconds = to_seconds(now - start->from) * (*counted.limit - *counted.count) / grown;
   return from_seconds(std::max(seconds, 1.0));
 }
 

@@ -127,7 +127,9 @@ void Daemon::turn() {
       if (const auto* about = std::get_if<core::WorkerEvent>(&event)) after_step(*about);
     }
     if (!was_closing && state_.shutting_down) {
-      announce({.event = core::EventKind::shutdown, .message = "stopping every worker"});
+      announce({.event = core::EventKind::shutdown,
+                .message = only_watches(state_) ? "the watch ends, and the service runs on"
+                                                : "stopping every worker"});
     }
     core::Effects effects = core_.settle(now);
     store_.save();

@@ -29,7 +29,9 @@ void count_forks(const core::Pool& pool, Instant now, Condition& condition) {
   const core::Worker* master = master_of(pool);
   if (!master) return;
   const core::Cause* cause = recycle_cause(*master);
-  if (has_lost_its_forks(pool, now) || (cause && cause->reason == core::Reason::no_successor)) {
+  const bool stays_short = pool.successor_missed && pool.spec->is_attached();
+  if (stays_short || has_lost_its_forks(pool, now) ||
+      (cause && cause->reason == core::Reason::no_successor)) {
     condition.state = "degraded";
   }
   const bool forking = !has_come_up(*master);
@@ -88,7 +90,7 @@ Condition condition_of(const core::Pool& pool, Instant now) {
     failing = failing || (!has_serving_worker(slot) && slot.failures > 0);
   }
   condition.state = condition.ready == condition.wanted ? "running" : "starting";
-  if (failing) condition.state = "degraded";
+  if (failing || (pool.spec->is_attached() && is_vacant(pool))) condition.state = "degraded";
   if (condition.wanted == 0) condition.state = "stopped";
   if (held) condition.state = "held";
   if (pool.spec->profile) count_forks(pool, now, condition);
@@ -104,7 +106,11 @@ std::vector<std::string> notes_on(const ViewSource& source, const core::Pool& po
         "Coppice may watch it, and no more. To recycle its workers or say what they leak, run "
         "Coppice as root or as their user");
   }
-  if (pool.successor_missed && !pool.spec->is_attached()) {
+  if (pool.successor_missed && pool.spec->is_attached()) {
+    notes.emplace_back(
+        "its master did not replace a worker that was recycled; restart the service to get that "
+        "back");
+  } else if (pool.successor_missed) {
     notes.emplace_back(
         "its master did not replace a worker that was recycled, so each recycle restarts the whole "
         "pool; use a version that does, or let Coppice start the workers");

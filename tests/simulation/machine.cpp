@@ -277,7 +277,7 @@ void Machine::sample_helpers(const Process& master) {
   HelpersSampled sampled{master.worker, now_};
   for (const auto& [name, helper] : master.helpers) {
     if (helper.born > now_) continue;
-    sampled.helpers.push_back({name, helper.signal, {helper.pid}, reading(master, helper)});
+    sampled.helpers.push_back({name, helper.signal, {helper.pid}, never, reading(master, helper)});
   }
   tell(sampled);
 }

@@ -67,10 +67,10 @@ void take_in(const Transaction& tx, Pool& pool, const ServiceFound& found) {
   service.phase = Serving{};
   slot.workers.push_back(&service);
   tx.emit(Attach{service.id});
-  tx.report(service,
-            {.event = EventKind::attach,
-             .message = fmt::format("is {}, which has run for {}", pool.spec->launch.attach->text(),
-                                    format_duration(tx.now - service.born))});
+  tx.report(service, {.event = EventKind::attach,
+                      .message = fmt::format("is attached by {}, and has run for {}",
+                                             pool.spec->launch.attach->text(),
+                                             format_duration(tx.now - service.born))});
 }
 
 void take_in(const Transaction& tx, Pool& pool, const ServiceAbsent& absent) {

@@ -124,7 +124,10 @@ void note_fork_exit(const Transaction& tx, const Worker& fork) {
 
 void on_missed_successor(const Transaction& tx, Worker& master) {
   tx.edit(*master.pool).successor_missed = true;
-  request_restart(tx, master, "does not replace its workers, and is restarted to get them back");
+  request_restart(tx, master,
+                  is_attached(master)
+                      ? "does not replace its workers"
+                      : "does not replace its workers, and is restarted to get them back");
 }
 
 bool restart_master_instead(const Transaction& tx, const Worker& fork, const Cause& cause) {

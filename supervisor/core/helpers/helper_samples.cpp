@@ -29,6 +29,11 @@ Helper& admit_helper(const Transaction& tx, Worker& master, const HelperSample& 
             .process = sample.process,
             .born = tx.now,
             .least_life = found->least_life};
+  // It was there before its service was attached, and may have been leaking for weeks.
+  if (sample.born < tx.now - 10s) {
+    found->born = sample.born;
+    found->fresh_size = 0;
+  }
   if (is_successor) {
     report_helper(tx, master, *found,
                   {.event = EventKind::start, .message = "was started again by its master"});

@@ -51,6 +51,7 @@ struct HelperSample {
   std::string kind;
   std::optional<int> signal;
   ProcessId process;
+  Instant born = never;  // known only in an attached service
   Readings readings;
 };
 

@@ -297,6 +297,12 @@ std::shared_ptr<const PoolSpec> find_spec(const Policy& policy, std::string_view
   return found == policy.pools.end() ? nullptr : *found;
 }
 
+bool only_watches(const State& state) {
+  return !state.pools.empty() && std::ranges::all_of(state.pools, [](const auto& entry) {
+    return entry.second.spec->is_attached();
+  });
+}
+
 Result<const Pool*> find_target(const State& state, const Target& target) {
   const Pool* pool = find_pool(state, target.pool);
   if (!pool) {
@@ -310,6 +316,9 @@ Result<const Pool*> find_target(const State& state, const Target& target) {
   }
   if (!target.part.empty()) TRY(check_part(*pool, target));
   const int count = count_visible_slots(*pool);
+  if (target.slot && count == 0) {
+    return fail(Fault::not_found, "{0} has no worker; see `coppice status {0}`", pool->name);
+  }
   if (target.slot && (*target.slot < 0 || *target.slot >= count)) {
     return fail(Fault::not_found, "there is no slot {}; {} has {}, numbered from 0",
                 name_of(target), pool->name, count);

@@ -115,6 +115,7 @@ const Worker* find_worker(const State& state, WorkerId id);
 const Pool* find_pool(const State& state, std::string_view name);
 std::shared_ptr<const PoolSpec> find_spec(const Policy& policy, std::string_view pool);
 // Fault::not_found, with the names that do exist.
+bool only_watches(const State& state);  // every pool is attached
 Result<const Pool*> find_target(const State& state, const Target& target);
 const SupervisorSpec& settings_of(const State& state);
 

@@ -146,13 +146,19 @@ Result<bool> target_is_done(const State& state, const Target& target, const Pend
   return done;
 }
 
-std::string what_stays(const State& state, const Target& target) {
-  if (target.slot || !target.part.empty() || !state.pools.at(target.pool).spec->profile) return "";
-  if (state.pools.at(target.pool).spec->is_attached()) return "";
-  return fmt::format(
-      ". Its master's own code stays, with any app that it preloaded; `coppice recycle {}:master` "
-      "replaces that too",
-      target.pool);
+std::string recycled_message(const State& state, const Target& target) {
+  const PoolSpec& spec = *state.pools.at(target.pool).spec;
+  // Whether that restarted the service is not ours to know.
+  if (spec.is_attached() && (names_master(target) || !spec.profile)) {
+    return fmt::format("the recycle.command of {} has ended with status 0", target.pool);
+  }
+  std::string done = name_of(target) + " has been recycled";
+  if (target.slot || !target.part.empty() || !spec.profile || spec.is_attached()) return done;
+  return done + fmt::format(
+                    ". Its master's own code stays, with any app that it preloaded; `coppice "
+                    "recycle {}:master` "
+                    "replaces that too",
+                    target.pool);
 }
 
 std::string success_message(const State& state, const Pending& pending) {
@@ -162,7 +168,7 @@ std::string success_message(const State& state, const Pending& pending) {
   switch (pending.verb) {
     case Verb::stop: return name + " is stopped";
     case Verb::restart: return name + " has restarted";
-    case Verb::recycle: return name + " has been recycled" + what_stays(state, pending.targets[0]);
+    case Verb::recycle: return recycled_message(state, pending.targets[0]);
     case Verb::scale:
       return name + " has " + counted(state.pools.at(name).size, "worker", "workers");
     case Verb::start:

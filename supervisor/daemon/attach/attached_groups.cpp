@@ -17,6 +17,19 @@ std::vector<int> family_of(const Worker& worker) {
   return pids;
 }
 
+// On USR2, gunicorn and nginx start their successor as a child. It is not the old one's growth.
+std::vector<int> successors_of(int master) {
+  std::vector<int> pids;
+  const std::optional<os::ProcessStat> own = os::read_stat(master);
+  for (const int pid : own ? os::children_of(*own) : std::vector<int>{}) {
+    const std::optional<os::ProcessStat> child = os::read_stat(pid);
+    if (!child || !child->has_execed || child->name != own->name) continue;
+    pids.push_back(pid);
+    std::ranges::copy(os::descendants_of(pid), std::back_inserter(pids));
+  }
+  return pids;
+}
+
 }  // namespace
 
 void AttachedGroups::set_cgroup(const std::string& pool,
@@ -77,6 +90,7 @@ std::vector<int> AttachedGroups::members(const os::Group& group) {
     for (const Worker* fork : forks_of(*worker)) {
       for (const int pid : family_of(*fork)) std::erase(pids, pid);
     }
+    for (const int pid : successors_of(worker->process->pid)) std::erase(pids, pid);
   }
   return without_coppice(std::move(pids), keeper_pid_);
 }

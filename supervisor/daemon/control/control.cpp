@@ -266,7 +266,9 @@ void Control::close() {
   if (!server_) return;
   deps_.socket_files.remove({.path = path_});
   deps_.socket_files.drain(os::now() + 5s);
-  for (const ClientId client : awaiting_shutdown_) reply({client, "every worker has stopped"});
+  const char* outcome = only_watches(deps_.state) ? "the watch has ended, and the service runs on"
+                                                  : "every worker has stopped";
+  for (const ClientId client : awaiting_shutdown_) reply({client, outcome});
   server_->flush(500ms);
 }
 

@@ -41,7 +41,11 @@ void Steering::update() {
   }
   std::erase_if(ports_, [&](const auto& entry) { return !open.contains(entry.first); });
   for (auto& [address, port] : ports_) {
-    follow(port, open.at(address));
+    if (port.order.empty()) {
+      port.order = saved_order(address, open);
+      if (port.order.empty() && open.at(address).size() == 1) port.steered_to.emplace();
+    }
+    follow_listeners(port.order, open.at(address));
     const std::vector<int> chosen = choose(port);
     if (!chosen.empty()) timer_.set_no_later_than(os::now() + steering_check_interval);
     if (std::exchange(port.steered_to, chosen) == chosen) continue;
@@ -50,16 +54,21 @@ void Steering::update() {
   save();
 }
 
-void Steering::follow(Port& port, const Inodes& open) {
-  if (port.order.empty()) {
-    // What an earlier daemon knew.
-    for (const std::uint64_t inode : open) {
-      const auto saved = knows(inode) ? members_.at(inode).listener.index : std::nullopt;
-      if (saved) port.order[inode] = saved;
-    }
-    if (port.order.empty() && open.size() == 1) port.steered_to.emplace();
+// What an earlier daemon knew. Those whose index it did not know count too, and those that have
+// closed since, as their number says which of the others can have moved.
+ListenerOrder Steering::saved_order(const Address& address,
+                                    const std::map<Address, Inodes>& open) const {
+  ListenerOrder order;
+  for (const auto& [inode, member] : members_) {
+    const auto& saved = find_worker(state_, member.worker)->listeners;
+    const auto found = std::ranges::find(saved, inode, &core::Listener::inode);
+    if (found == saved.end() || found->port != address.port) continue;
+    const bool is_elsewhere = std::ranges::any_of(open, [&](const auto& each) {
+      return each.first != address && each.second.contains(found->inode);
+    });
+    if (!is_elsewhere) order[inode] = found->index;
   }
-  follow_listeners(port.order, open);
+  return order;
 }
 
 // Empty when there is nothing to choose, or nobody to prefer.

@@ -33,7 +33,7 @@ class Steering {
     Result<> outcome;
   };
 
-  void follow(Port& port, const Inodes& open);
+  ListenerOrder saved_order(const Address& address, const std::map<Address, Inodes>& open) const;
   std::vector<int> choose(const Port& port) const;
   void save() const;
 

@@ -62,8 +62,14 @@ Alerts::Spell Alerts::begin_spell(const core::Report& report, const Key& key) co
     if (key.second != failing || gap < 10min)
       spell.calm_needed = std::max(spell.calm_needed, 2 * gap);
   }
-  // A leak is diagnosed by two looks, a window apart.
   const Pool& pool = *find_pool(state_, key.first);
+  // Its successor may well take as long to get there.
+  for (const Worker* worker : workers_in(pool)) {
+    if (key.second == failing || !worker->process || worker->process->pid != report.pid) continue;
+    spell.calm_needed =
+        std::max(spell.calm_needed, std::min<Duration>(2 * (now - worker->born), 10min));
+  }
+  // A leak is diagnosed by two looks, a window apart.
   const Rule* rule = report.reason ? rules_.find(report.reason->name) : nullptr;
   if (!rule || !rule->diagnoses || !pool.spec->diagnose) return spell;
   const bool is_leak = report.event == core::EventKind::finding;

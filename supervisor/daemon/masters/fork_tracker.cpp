@@ -41,11 +41,12 @@ void ForkTracker::add_master(const Worker& master) {
 }
 
 void ForkTracker::check_needs(const Worker& master) {
-  if (is_attached(master)) return;  // its command is not known, since its title hides that
   const Environment inherited = deps_.is_wrap ? os::own_environment() : Environment{};
   settings_reader_.attempt(
-      [spec = master.launched_as, inherited]() -> Result<std::string> {
-        return join(unmet_needs(*spec, inherited), ". Also, ");
+      [spec = master.launched_as, inherited, process = master.process]() -> Result<std::string> {
+        return join(spec->is_attached() ? unmet_needs_of_process(*spec, process->pid)
+                                        : unmet_needs(*spec, inherited),
+                    ". Also, ");
       },
       [this, pool = master.pool_name](const Result<std::string>& message) {
         if (message && find_pool(deps_.state, pool))
@@ -170,8 +171,9 @@ void ForkTracker::scan(const Worker& master, Master& seen) {
   } else if (matches.workers.empty() && should_have_workers(master, seen)) {
     deps_.warnings.set(
         master.pool_name, Topic::workers,
-        fmt::format("no worker is found, so none is recycled: {}. See `coppice profiles {}`",
-                    matches.why_none, profile.name));
+        fmt::format("no worker is found, so none is recycled: {}. See `coppice profiles {}`{}",
+                    matches.why_none, profile.name,
+                    is_attached(master) ? ", and check that this process is the master" : ""));
   }
 }
 

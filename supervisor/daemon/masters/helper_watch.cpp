@@ -22,7 +22,8 @@ std::vector<core::HelperSample> find_helpers(const Worker& master) {
     if (match.master_title && !match.master_title->found_in(title)) continue;
     for (const ProcessId& process : find_matching(pid, match, listens).workers) {
       if (std::ranges::find(found, process, &core::HelperSample::process) != found.end()) continue;
-      found.push_back({match.name, match.signal, process});
+      found.push_back(
+          {match.name, match.signal, process, is_attached(master) ? os::birth_of(process) : never});
     }
   }
   if (found.empty()) return found;

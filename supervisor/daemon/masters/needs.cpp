@@ -35,6 +35,22 @@ std::string settings_in_files(const std::string& pattern) {
   return text;
 }
 
+std::vector<std::string> strings_in(const std::string& path) {
+  const std::string block = os::read_file(path).value_or("");
+  std::vector<std::string> strings;
+  for (const std::string_view each : split(block, '\0')) {
+    if (!each.empty()) strings.emplace_back(each);
+  }
+  return strings;
+}
+
+bool is_our_root(const std::string& path) {
+  struct stat ours{};
+  struct stat theirs{};
+  return ::stat("/", &ours) == 0 && ::stat(path.c_str(), &theirs) == 0 &&
+         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 }  // namespace
 
 std::string settings_of_master(const PoolSpec& spec, const Environment& inherited) {
@@ -64,6 +80,20 @@ std::vector<std::string> unmet_needs(const PoolSpec& spec, const Environment& in
     if (applies && !(need.unless && need.unless->found_in(text))) messages.push_back(need.message);
   }
   return messages;
+}
+
+std::vector<std::string> unmet_needs_of_process(PoolSpec spec, int pid) {
+  const std::string folder = fmt::format("/proc/{}/", pid);
+  spec.launch = {.command = strings_in(folder + "cmdline")};
+  spec.launch.directory = folder + "cwd";
+  const Argv& command = spec.launch.command;
+  const bool is_title = command.empty() || command.front().find(' ') != std::string::npos;
+  if (is_title || !is_our_root(folder + "root")) return {};
+  Environment env;
+  for (const std::string& each : strings_in(folder + "environ")) {
+    env[each.substr(0, each.find('='))] = each.substr(each.find('=') + 1);
+  }
+  return unmet_needs(spec, env);
 }
 
 }  // namespace coppice::daemon

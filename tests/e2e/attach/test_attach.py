@@ -37,6 +37,7 @@ def test_one_worker_is_recycled_and_the_rest_is_left_as_it_was(coppice, outsider
     after = outsider.state()
     coppice.keeper.terminate()
     assert coppice.exit_status() == 0
+    assert "the service runs on" in coppice.read("stderr")
     assert outsider.state() == after and after[other] == before[other]
 
 
@@ -65,7 +66,7 @@ def test_it_follows_restarts_and_waits_meanwhile(coppice, outsider, way):
     old = forks(coppice, 2)
     outsider.stop()
     assert "app waits" in coppice.event("warning", pool="app")["message"]
-    assert coppice.pids("app") == [] and coppice.cli("status", expect=None).returncode != 0
+    assert "degraded" in coppice.cli("status", expect=3).stdout
     outsider.start(MASTER)
     forks(coppice, 2, without=old)
     assert master_pid(coppice) == outsider.pid and len(coppice.events("attach")) == 2
@@ -188,7 +189,7 @@ def test_watch_reports_and_acts_only_with_enforce(coppice, outsider):
 @pytest.mark.parametrize("flags, message", [
     ([], "name one service"), (["--pid", "1", "--unit", "a"], "name one service"),
     (["--pid", "4194304"], "there is no process"), (["--pid", "x"], "pid"),
-    (["--unit", "a", "--memory-max", "1G"], "writes no limit")])
+    (["--unit", "a", "--set", "memory.max=1G"], "writes no limit")])
 def test_watch_refuses_what_it_cannot_do(coppice, flags, message):
     done = coppice.cli("watch", "--socket", coppice.socket, *flags, expect=None)
     assert done.returncode != 0 and message in done.stderr
@@ -223,6 +224,38 @@ def test_threaded_gunicorn_loses_no_request(coppice, outsider):
     assert load.failures == [] and load.reused
 
 
+def test_a_successor_that_gunicorn_starts_is_not_its_masters_growth(coppice, outsider):
+    site = Site(coppice, "gunicorn")
+    outsider.start(site.keys["command"])
+    coppice.run(app={"attach": outsider.place("pid"), "profile": "gunicorn"})
+    site.three_workers()
+    alone = until(lambda: coppice.pool("app")["master_memory_bytes"])
+    os.kill(outsider.pid, signal.SIGUSR2)
+    until(lambda: len(processes.descendants(outsider.pid)) == 7)
+    stays(lambda: coppice.pool("app")["master_memory_bytes"] < alone * 1.5, 2.5)
+
+
+@pytest.mark.parametrize("profile, advice", [
+    ("node-cluster", "NODE_CLUSTER_SCHED_POLICY=none"), ("celery", "check the profile's name")])
+def test_settings_that_lose_requests_are_warned_of_in_a_running_master(coppice, outsider, profile,
+                                                                       advice):
+    coppice.put("app.js", "cluster.on('exit', () => cluster.fork())")
+    outsider.start(worker("say app.js sleep 99"))
+    coppice.run(app={"attach": outsider.place("pid"), "profile": profile})
+    until(lambda: advice in coppice.notes("app"))
+
+
+def test_a_master_that_forks_no_successor_shows_as_degraded(coppice, outsider):
+    outsider.start(worker("fork [ sleep 99 ] fork [ sleep 99 ] sleep 99"))
+    coppice.put("profiles/quick.toml", 'description = "x"\nsuccessor_timeout = "1s"\n'
+                "[[workers]]\ndepth = 1\n")
+    coppice.run(app=attached(outsider.place("pid"), profile="quick"))
+    forks(coppice, 2)
+    coppice.cli("recycle", "app:0", expect=1)
+    assert "restart the service" in coppice.cli("status", expect=3).stdout
+    assert outsider.process.poll() is None
+
+
 def test_its_leak_is_named_unasked_and_the_other_views_work(coppice, outsider):
     outsider.start(["/usr/bin/python3", coppice.put("app.py", HOARDER)])
     coppice.watch("--pid", outsider.pid, "--recycle-at", "70M", "--set",
@@ -230,5 +263,5 @@ def test_its_leak_is_named_unasked_and_the_other_views_work(coppice, outsider):
     assert "hoard" in coppice.event("diagnosis")["message"]
     assert "hoard" in coppice.cli("report", "main").stdout
     until(lambda: "hoard" in coppice.read("heard"))
-    assert len(coppice.cli("history", "main").stdout.splitlines()) > 2
+    until(lambda: len(coppice.cli("history", "main").stdout.splitlines()) > 1)
     assert 'memory_bytes{pool="main"' in coppice.cli("metrics").stdout

@@ -19,7 +19,7 @@ def test_a_descriptor_leak_is_warned_of_with_a_forecast_though_nothing_was_set(c
     assert "can have no more" in " ".join(coppice.cli("explain", "web").stdout.split())
     assert 'coppice_worker_open_files{pool="web",slot="0"} 300' in coppice.cli("metrics").stdout
     for command in "status", "top":
-        assert {"FILES", "THREADS", "300"} <= set(coppice.cli(command).stdout.split())
+        assert {"FILES", "THREADS", "300/300"} <= set(coppice.cli(command).stdout.split())
     assert len(coppice.events("warning", reason="files")) == 1 and not coppice.events("recycle")
 
 

@@ -99,7 +99,7 @@ def test_a_leak_is_named_unasked_and_that_outlives_the_worker_and_a_restart(copp
 
     coppice.stop()
     stored = [path.read_text() for path in coppice.state_dir.rglob("*.json*")]
-    assert len(stored) == 2 and not any(SECRET in text for text in stored)
+    assert len(stored) == 3 and not any(SECRET in text for text in stored)
     coppice.start()
     [incident] = incidents(coppice)
     assert (incident["pid"], incident["reason"]) == (event["pid"], "memory")

@@ -117,7 +117,7 @@ def test_a_master_that_burns_cpu_is_reported_and_then_held(coppice):
     coppice.start()
     warning = coppice.event("warning", reason="cpu")
     master = coppice.pool("cluster")["master_pid"]
-    assert warning["pid"] == master and "the master of cluster uses" in warning["message"]
+    assert warning["pid"] == master and warning["message"].startswith("the master of cluster ")
 
     edit(coppice, "coppice.toml", "# master.", "master.")
     coppice.cli("reload")

@@ -97,6 +97,14 @@ def test_the_load_does_notice_a_signal_that_does_not_drain(coppice):
     assert "502" in load.failures[0]
 
 
+def test_nginx_with_a_drain_loses_no_request_on_kept_connections(coppice):
+    site = Site(coppice, "nginx")
+    site.run(recycle={"drain": "http"})
+    with Load(site.address, clients=1, kept=6) as load:
+        coppice.cli("recycle", "app")
+    assert load.failures == [] and load.reused
+
+
 def test_puma_surges_and_comes_back_to_its_size(coppice):
     site = Site(coppice, "puma")
     first, *others = site.run(recycle={"surge": 1})

@@ -18,7 +18,8 @@ def test_a_clean_stop_leaves_the_journal_and_no_snapshot(coppice):
     coppice.await_files()
     assert (coppice.state_dir / "snapshot.jsonl").stat().st_mode & 0o777 == 0o600
     coppice.stop()
-    assert sorted(path.name for path in coppice.state_dir.iterdir()) == ["events.jsonl", "lock"]
+    assert sorted(path.name for path in coppice.state_dir.iterdir()) \
+        == ["events.jsonl", "learned.json", "lock"]
     coppice.start()
     assert coppice.events("exit", pid=first)
 

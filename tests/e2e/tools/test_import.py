@@ -141,7 +141,7 @@ def test_variables_in_exec_start_expand_as_they_did(coppice):
     ("systemd", '[Service]\nExecStart=a "b\n', ":2:1: a quote is never closed"),
     ("supervisord", "[program:a]\nuser=b\n", "has no command"),
     ("supervisord", "just words\n", ":1:1: this is not a setting"),
-    ("upstart", "", "write supervisord or systemd"),
+    ("upstart", "", "write supervisord, systemd or pm2"),
 ])
 def test_what_cannot_be_a_pool_is_refused(coppice, kind, text, words):
     coppice.put("file", text)

@@ -112,7 +112,8 @@ def test_a_mark_windows_line_ends_and_comments_change_nothing(coppice):
 
 @pytest.mark.parametrize("text, message", [
     ("module.exports = { apps: [] }", "node -p 'JSON.stringify("), ("apps:\n - script: a", "jlist"),
-    ('{"script": "a",\n}', "line 2"), ("[]", "it has no app"), ("[1]", "must be an object"),
+    ('{"script": "a",\n}', "line 2"), ("[PM2] Spawning\n[]", "it has no app"),
+    ("[1]", "must be an object"),
     ('{"name": "a"}', "has no script"), ('{"script": "a", "instances": "two"}', "whole number"),
     ('{"script": "a", "env": "x"}', "must be an object"), ("[" * 9000 + "]" * 9000, "nests")],
     ids=lambda value: value[:20])

@@ -22,7 +22,8 @@ def test_a_leak_is_flagged_and_measured(coppice):
     assert result["growth_bytes_per_second"] == pytest.approx(85 * 1024, rel=0.05)
     assert 720 <= result["first_flagged_seconds"] <= 800
     assert result["recycle_seconds"] is None
-    assert "leaking: the worker has grown" in coppice.cli("replay", STEADY_LEAK).stdout
+    assert "leaking: the worker has grown" in coppice.cli(
+        "replay", STEADY_LEAK, "--set", "leak.window=10m").stdout
 
 
 def test_a_trace_shorter_than_the_window_is_undecided(coppice):
@@ -92,7 +93,7 @@ def steady_leak_rows():
 
 
 def test_a_leak_is_the_same_in_each_tools_format(coppice):
-    expected = replay(coppice, STEADY_LEAK)
+    expected = replay(coppice, STEADY_LEAK, "leak.window=10m")
     rows = [(round(seconds * 1000) + 1767323045000, size) for seconds, size in steady_leak_rows()]
     psrecord = "# Elapsed time   CPU (%)     Real (MB)   Virtual (MB)\n" + "".join(
         f"{seconds:12.3f} {3:12.3f} {size / MIB:12.3f} {500:12.3f}\n"
@@ -103,7 +104,7 @@ def test_a_leak_is_the_same_in_each_tools_format(coppice):
         {"metric": {}, "values": [[time / 1000, str(size / 1024)] for time, size in rows]}]}})
     for text, flags in ((psrecord, []), (grafana, ["--series", "web-2"]),
                         (prometheus, ["--unit", "KiB"])):
-        result = replay(coppice, coppice.put("trace", text), flags=flags)
+        result = replay(coppice, coppice.put("trace", text), "leak.window=10m", flags=flags)
         assert (result["verdict"], result["message"]) == ("leaking", expected["message"])
 
 

@@ -65,10 +65,10 @@ TEST_CASE_FIXTURE(CountWatch, "descriptors are warned of by default, at the pace
   CHECK(words() ==
         "has 800 open files, of a limit of 1000, and will reach that in about 20 minutes; "
         "files.recycle_at would replace it in time");
-  for (Duration at = 10h + 21min; at < 11h; at += 1min) judge(at, {800, 1000});
+  for (Duration at = 10h + 21min; at < 13h; at += 1min) judge(at, {800, 1000});
   CHECK(words().find("will reach") == std::string::npos);
-  CHECK(judge(11h, {780, 1000}) == Finding::warn);
-  CHECK(judge(12h, {600, 1000}) == Finding::healthy);
+  CHECK(judge(13h, {780, 1000}) == Finding::warn);
+  CHECK(judge(14h, {600, 1000}) == Finding::healthy);
 }
 
 TEST_CASE_FIXTURE(CountWatch, "a count that fresh workers need recycles them only if they go on") {

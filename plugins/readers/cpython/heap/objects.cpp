@@ -113,6 +113,8 @@ Bytes Objects::read_contents(Address object, const Type& type, std::uint64_t siz
 
 void Objects::read_fields(Address object, const Type& type, std::uint64_t from, std::uint64_t end) {
   if (from >= end || !heap_.spend((end - from) / 8 + type.members.size())) return;
+  // A class's buffers hold text and tables, and their slack may hold an earlier owner's pointers.
+  const Certainty of_unknown = type.kind == Kind::type ? Certainty::doubtful : Certainty::likely;
   auto member = type.members.begin();
   for (std::uint64_t field = from; field + 8 <= end; field += 8) {
     const Address target = heap_.word(object + field);
@@ -121,7 +123,7 @@ void Objects::read_fields(Address object, const Type& type, std::uint64_t from, 
     if (member != type.members.end() && member->offset == field) {
       sink_.refer(target, member->name, Certainty::certain);
     } else {
-      sink_.refer(target, field < type.basic_size ? Name::field : Name::item, Certainty::likely);
+      sink_.refer(target, field < type.basic_size ? Name::field : Name::item, of_unknown);
     }
   }
 }

@@ -44,14 +44,14 @@ constexpr std::string_view session_variables =
 Failure refuse_as_script(const std::string& path, std::string_view why) {
   return fail(Fault::invalid,
               "{}: {}. Import the output of `pm2 jlist`, or for JavaScript that of: "
-              "node -p 'JSON.stringify(require(process.argv[1]))' {}",
-              path, why, shell_word(path));
+              R"(node -p 'JSON.stringify(require("./ecosystem.config.js"))')",
+              path, why);
 }
 
 Result<Json> parse_document(const std::string& path, std::string_view text) {
   // `pm2 jlist` may print notices first.
-  if (const auto list = text.find("\n[{\"pid\""); list != std::string_view::npos) {
-    text.remove_prefix(list);
+  for (const std::string_view list : {"\n[{\"pid\"", "\n[]"}) {
+    if (const auto at = text.find(list); at != std::string_view::npos) text.remove_prefix(at);
   }
   bool is_too_deep = false;
   const auto check_depth = [&](int depth, Json::parse_event_t, const Json&) {
@@ -209,7 +209,9 @@ Result<std::vector<App>> read_apps(const std::string& path, const Context& conte
       has_environment |= item.contains("env_" + context.environment);
     }
   }
-  if (apps.empty()) return fail(Fault::invalid, "{}: it has no app; import a file that has", path);
+  if (apps.empty())
+    return fail(Fault::invalid, "{}: it has no app; name a file that has, or start them in pm2",
+                path);
   if (!has_environment) {
     return fail(Fault::invalid, "{}: no app has env_{}; correct --env, or leave it out", path,
                 context.environment);
