@@ -86,7 +86,7 @@ void ForkTracker::add_fork(const Worker& fork) {
 bool ForkTracker::confirm(const Worker& fork) {
   const Worker& master = *find_worker(deps_.state, fork.master);
   ListenCheck fresh;
-  const Matches matches = find_workers(master.process->pid, *master.launched_as->profile, fresh);
+  const Matches matches = find_workers(*master.process, *master.launched_as->profile, fresh);
   if (!is_among(matches.workers, fork)) disown(fork);
   return is_among(matches.workers, fork);
 }
@@ -137,7 +137,7 @@ void ForkTracker::scan(const Worker& master, Master& seen) {
   // An attached service may have a network namespace of its own.
   ListenCheck its_own;
   const Matches matches =
-      find_workers(master.process->pid, profile, is_attached(master) ? its_own : listens_);
+      find_workers(*master.process, profile, is_attached(master) ? its_own : listens_);
   std::set<ProcessId> known;
   auto mismatched = std::exchange(seen.mismatched, {});
   for (const Worker* fork : forks_of(master)) {

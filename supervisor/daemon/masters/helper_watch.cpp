@@ -20,14 +20,14 @@ std::vector<core::HelperSample> find_helpers(const Worker& master) {
   std::vector<core::HelperSample> found;
   for (const HelperMatch& match : profile.helpers) {
     if (match.master_title && !match.master_title->found_in(title)) continue;
-    for (const ProcessId& process : find_matching(pid, match, listens).workers) {
+    for (const ProcessId& process : find_matching(*master.process, match, listens).workers) {
       if (std::ranges::find(found, process, &core::HelperSample::process) != found.end()) continue;
       found.push_back(
           {match.name, match.signal, process, is_attached(master) ? os::birth_of(process) : never});
     }
   }
   if (found.empty()) return found;
-  const std::vector<ProcessId> workers = find_workers(pid, profile, listens).workers;
+  const std::vector<ProcessId> workers = find_workers(*master.process, profile, listens).workers;
   std::erase_if(found, [&](const core::HelperSample& helper) {
     return std::ranges::find(workers, helper.process) != workers.end();
   });

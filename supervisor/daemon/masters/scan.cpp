@@ -59,19 +59,22 @@ std::optional<bool> ListenCheck::operator()(int pid) {
   return std::ranges::any_of(*held, [&](std::uint64_t each) { return inodes_->contains(each); });
 }
 
-Matches find_workers(int master, const Profile& profile, ListenCheck& listens) {
+Matches find_workers(ProcessId master, const Profile& profile, ListenCheck& listens) {
   const Result<const WorkerMatch*> chosen =
-      choose_match(profile, os::read_title(master).value_or(""));
+      choose_match(profile, os::read_title(master.pid).value_or(""));
   if (!chosen) return {.why_none = chosen.error().message};
   return find_matching(master, **chosen, listens);
 }
 
-Matches find_matching(int master, const WorkerMatch& match, ListenCheck& listens) {
+Matches find_matching(ProcessId master, const WorkerMatch& match, ListenCheck& listens) {
   Matches matches;
-  std::vector<int> parents{master};
+  std::vector<int> parents{master.pid};
   for (int depth = 1; depth < match.depth; ++depth) parents = next_generation(parents);
   for (const int parent : parents)
     match_children(read_facts(os::children_of(parent), match, listens), match, matches);
+  // A master that is not our child gives up its pid before we hear of its end.
+  const std::optional<os::ProcessStat> still = os::read_stat(master.pid);
+  if (!still || still->id != master) return {.why_none = "the master has ended"};
   if (matches.why_none.empty())
     matches.why_none = fmt::format("the master has forked nothing at depth {}", match.depth);
   return matches;

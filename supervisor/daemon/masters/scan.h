@@ -17,8 +17,8 @@ class ListenCheck {
   std::optional<std::set<std::uint64_t>> inodes_;
 };
 
-Matches find_workers(int master, const Profile& profile, ListenCheck& listens);
-Matches find_matching(int master, const WorkerMatch& match, ListenCheck& listens);
+Matches find_workers(ProcessId master, const Profile& profile, ListenCheck& listens);
+Matches find_matching(ProcessId master, const WorkerMatch& match, ListenCheck& listens);
 // Whether one process meets the conditions that need no siblings. Missing if we may not look.
 std::optional<bool> process_fits(int pid, const WorkerMatch& match);
 std::vector<int> descendants_to(int master, int depth);

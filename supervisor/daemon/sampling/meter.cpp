@@ -35,7 +35,7 @@ std::vector<int> helpers_of(os::Cgroups& cgroups, const Worker& master) {
 }
 
 // A new worker stays in its master's group until it is found and moved, and may be large by then.
-std::vector<int> without_workers(std::vector<int> pids, int master, const Profile& profile) {
+std::vector<int> without_workers(std::vector<int> pids, ProcessId master, const Profile& profile) {
   ListenCheck listens;
   for (const ProcessId& worker : find_workers(master, profile, listens).workers) {
     std::erase(pids, worker.pid);
@@ -109,8 +109,8 @@ ExactMeasurement Meter::plan_exact(const Worker& worker) {
   if (worker.role == Role::own) return plan_for_group(group_of(worker), *worker.pool);
   const int first = worker.process->pid;
   if (worker.role == Role::master) {
-    return [first, all = helpers_of(cgroups_, worker), profile = worker.launched_as->profile] {
-      const std::vector<int> helpers = without_workers(all, first, *profile);
+    return [first, id = *worker.process, all = helpers_of(cgroups_, worker), profile = worker.launched_as->profile] {
+      const std::vector<int> helpers = without_workers(all, id, *profile);
       os::Footprint footprint = os::footprint_from(first, helpers);
       footprint.bytes += os::shared_memory_of(helpers, first);
       return footprint;

@@ -117,23 +117,25 @@ std::optional<bool> any_thread_waits_on(int pid, const std::map<int, std::uint64
 
 }  // namespace
 
-const AcceptCheck::Socket* AcceptCheck::find(std::uint64_t inode) {
-  if (!sockets_) {
-    sockets_.emplace();
-    for (const std::vector<SocketRow>& table : {read_tcp_sockets(), read_unix_sockets()}) {
-      for (const SocketRow& row : table) {
-        (*sockets_)[row.inode] = {row.state == SocketRow::State::listening, row.local.port,
-                                  row.local.path};
-      }
+void AcceptCheck::read_tables_of(int pid) {
+  if (!namespaces_.insert(network_namespace_of(pid)).second) return;
+  for (const std::vector<SocketRow>& table : {read_tcp_sockets(pid), read_unix_sockets(pid)}) {
+    for (const SocketRow& row : table) {
+      sockets_[row.inode] = {row.state == SocketRow::State::listening, row.local.port,
+                             row.local.path};
     }
   }
-  const auto found = sockets_->find(inode);
-  return found == sockets_->end() ? nullptr : &found->second;
+}
+
+const AcceptCheck::Socket* AcceptCheck::find(std::uint64_t inode) const {
+  const auto found = sockets_.find(inode);
+  return found == sockets_.end() ? nullptr : &found->second;
 }
 
 std::optional<bool> AcceptCheck::operator()(int pid, int master) {
   const std::optional<OpenFiles> files = read_open_files(pid);
   if (!files) return std::nullopt;
+  if (!files->sockets.empty()) read_tables_of(pid);
   const OpenFiles masters = read_open_files(master).value_or(OpenFiles{});
   const auto is_inherited = [&](const auto& held) {
     return std::ranges::any_of(masters.sockets,

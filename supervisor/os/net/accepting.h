@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace coppice::os {
@@ -23,9 +24,11 @@ class AcceptCheck {
     bool operator==(const Socket&) const = default;
   };
 
-  const Socket* find(std::uint64_t inode);
+  void read_tables_of(int pid);
+  const Socket* find(std::uint64_t inode) const;
 
-  std::optional<std::map<std::uint64_t, Socket>> sockets_;  // by inode
+  std::set<std::uint64_t> namespaces_;       // whose tables have been read
+  std::map<std::uint64_t, Socket> sockets_;  // by inode
 };
 
 }  // namespace coppice::os

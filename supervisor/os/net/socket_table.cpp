@@ -96,13 +96,9 @@ Rows read_tcp_table(const std::string& path, std::uint32_t states) {
 
 // Empty if the process shares our namespace, or hides its own.
 std::string foreign_tables_of(int pid) {
-  struct stat ours{};
-  struct stat theirs{};
-  if (pid == 0 || ::stat("/proc/self/ns/net", &ours) != 0) return "";
-  const std::string folder = fmt::format("/proc/{}", pid);
-  const bool differs =
-      ::stat((folder + "/ns/net").c_str(), &theirs) == 0 && theirs.st_ino != ours.st_ino;
-  return differs ? folder + "/net/" : "";
+  const std::uint64_t theirs = pid == 0 ? 0 : network_namespace_of(pid);
+  const bool differs = theirs != 0 && theirs != network_namespace_of(::getpid());
+  return differs ? fmt::format("/proc/{}/net/", pid) : "";
 }
 
 Rows read_tcp(std::uint32_t states, int pid) {
@@ -144,6 +140,11 @@ std::optional<Address> parse_table_address(std::string_view text) {
 }
 
 }  // namespace
+
+std::uint64_t network_namespace_of(int pid) {
+  struct stat status{};
+  return ::stat(fmt::format("/proc/{}/ns/net", pid).c_str(), &status) == 0 ? status.st_ino : 0;
+}
 
 std::vector<SocketRow> read_tcp_listeners(int pid) { return read_tcp(listeners_only, pid); }
 std::vector<SocketRow> read_tcp_sockets(int pid) { return read_tcp(live_states, pid); }

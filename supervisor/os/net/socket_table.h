@@ -23,6 +23,7 @@ struct SocketRow {
   std::uint32_t queued = 0;    // of a TCP listener: connections that wait to be accepted
 };
 
+std::uint64_t network_namespace_of(int pid);  // 0 if it is hidden
 // Quick however many connections the host has.
 std::vector<SocketRow> read_tcp_listeners(int pid = 0);
 // All but those in TIME_WAIT.

@@ -1,5 +1,6 @@
 """Pools that are attached to a service which something else runs."""
 
+import ctypes
 import os
 import signal
 import time
@@ -80,28 +81,35 @@ def test_a_pid_file_that_is_older_than_its_process_names_a_stranger(coppice, out
     assert coppice.events("attach") == []
 
 
+def start_as(pid, argv):
+    """clone3 with set_tid, which leaves other tests' pids alone."""
+    wanted = ctypes.c_int(pid)
+    arguments = (ctypes.c_uint64 * 10)(0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0,
+                                       ctypes.addressof(wanted), 1)
+    child = ctypes.PyDLL(None).syscall(435, arguments, ctypes.sizeof(arguments))
+    if child == 0:
+        os.execv(argv[0], argv)
+    assert child == pid
+
+
 @pytest.mark.guest
 @pytest.mark.parametrize("way", ["pid", "pid_file"])
 def test_a_stranger_that_gets_the_same_pid_is_left_alone(coppice, outsider, way):
     pid = outsider.start(MASTER)
     coppice.run(app=attached(outsider.place(way), memory={"recycle_at": "30M"}))
-    forks(coppice, 2)
+    old = forks(coppice, 2)
     daemon = coppice.supervisor()["pid"]
     processes.suspend(daemon)
     outsider.stop()
-
-    def takes_the_pid():
-        with open("/proc/sys/kernel/ns_last_pid", "w") as last:
-            last.write(str(pid - 1))
-        outsider.process = coppice.spawn(worker("master 2 [ allocate 40M ]"))
-        return outsider.pid == pid or outsider.stop()
-
-    until(takes_the_pid)
+    for orphan in old:
+        os.waitpid(orphan, 0)
+    start_as(pid, worker("master 2 [ allocate 40M ]"))
     until(lambda: len(processes.children(pid)) == 2)
     before = outsider.state()
     os.kill(daemon, signal.SIGCONT)
     assert "app waits" in coppice.event("warning", pool="app")["message"]
     stays(lambda: outsider.state() == before and len(coppice.events("attach")) == 1, 2)
+    processes.kill(pid, *processes.children(pid))
 
 
 def test_a_whole_service_above_its_limit_gets_a_warning(coppice, outsider):

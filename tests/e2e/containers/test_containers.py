@@ -154,5 +154,5 @@ def test_gunicorn_in_a_container_is_helped_from_outside(container, coppice):
         until(lambda: len(coppice.ready("main", without=[victim])) == 2)
     assert load.failures == [] and load.reused
     assert [each["pid"] for each in coppice.events("recycle")] == [victim]
-    assert "128 MiB" in coppice.cli("explain", "main").stdout
+    assert coppice.pool("main")["limits"]["pool_max"] == 128 * MIB
     assert container.stop() == 0

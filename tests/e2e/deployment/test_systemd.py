@@ -335,7 +335,7 @@ def test_a_unit_that_is_already_running_is_helped_under_load(coppice):
         site.sign(f"leak-{victim}").touch()
         old = site.three_workers(without=[victim])
     assert load.failures == [] and show("watched-app", "NRestarts") == "0"
-    assert "300 MiB" in coppice.cli("explain", "app").stdout
+    assert coppice.pool("app")["limits"]["pool_max"] == 300 * MIB
 
     coppice.cli("recycle", "app:master")
     pids = site.three_workers(without=old)

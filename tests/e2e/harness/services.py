@@ -20,7 +20,7 @@ class Service:
     def start(self, argv, **options):
         """Returns its pid, once that is in its pid file."""
         self.process = self.coppice.spawn([WORKER, *self.cgroup.create(), "exec", *argv], **options)
-        until(lambda: processes.command(self.pid)[:1] and "exec" not in processes.command(self.pid))
+        until(lambda: "exec" not in (processes.command(self.pid) or ["exec"]))
         self.pid_file.write_text(f"{self.pid}\n")
         return self.pid
 
@@ -30,7 +30,10 @@ class Service:
 
     def place(self, way):
         """The value of `attach` that finds it this way."""
-        return {way: {"pid": self.pid, "pid_file": self.pid_file}.get(way) or folder_of(self.pid)}
+        if way == "cgroup":
+            assert folder_of(self.pid) in self.cgroup.folders
+            return {way: folder_of(self.pid)}
+        return {way: self.pid if way == "pid" else self.pid_file}
 
     def state(self):
         """All that a guest must leave as it is."""

@@ -37,7 +37,8 @@ def test_two_workers_leak_beside_a_database_that_does_not(coppice, guard, databa
     print(f"\n{guard}, database of {database}: {len(load.failures)} of "
           f"{len(load.failures) + len(load.replies)} requests lost, database killed {innocent} "
           f"times, {sum(each['ooms'] for each in pools)} OOM kills, "
-          f"{len(coppice.events('exit', pool='web'))} workers ended, slowest status {slowest:.2f} s")
+          f"{len(coppice.events('exit', pool='web'))} workers ended, "
+          f"slowest status {slowest:.2f} s")
     assert coppice.events("exit"), "memory never ran out"
     if guard == "coppice":
         assert processes.alive(database_pid) and not load.failures and not coppice.events("oom")

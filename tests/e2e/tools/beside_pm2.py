@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import BUILD, output_of, processes, until
+from harness import BUILD, output_of, until
 from harness.importing import imported, run_imported
 
 PM2 = BUILD / "bench/pm2/node_modules/pm2"
@@ -23,7 +23,8 @@ const note = (kind, what) => require("fs").writeFileSync(
   `${process.env.T_OUT}/${process.env.T_NAME}.${process.env.NODE_APP_INSTANCE}.${kind}`,
   JSON.stringify(what));
 const env = Object.entries(process.env).filter(([name]) => /^T_|^PORT$/.test(name)).sort();
-for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => { note("end", name); process.exit() });
+for (const name of ["SIGINT", "SIGTERM"])
+  process.on(name, () => { note("end", name); process.exit() });
 require("net").createServer().listen(process.env.LISTEN || 0, "127.0.0.1", () =>
   note("start", [process.argv.slice(2), process.execArgv, process.cwd(), process.getuid(), env]));
 """, "job.py": """
