@@ -1,5 +1,7 @@
 #include "supervisor/daemon/attach/attached_groups.h"
 
+#include <sys/stat.h>
+
 #include "supervisor/core/model/masters.h"
 #include "supervisor/daemon/attach/locate.h"
 #include "supervisor/daemon/processes/groups.h"
@@ -17,13 +19,22 @@ std::vector<int> family_of(const Worker& worker) {
   return pids;
 }
 
+std::optional<ino_t> program_of(int pid) {
+  struct stat status{};
+  if (::stat(fmt::format("/proc/{}/exe", pid).c_str(), &status) != 0) return std::nullopt;
+  return status.st_ino;
+}
+
 // On USR2, gunicorn and nginx start their successor as a child. It is not the old one's growth.
 std::vector<int> successors_of(int master) {
   std::vector<int> pids;
   const std::optional<os::ProcessStat> own = os::read_stat(master);
   for (const int pid : own ? os::children_of(*own) : std::vector<int>{}) {
     const std::optional<os::ProcessStat> child = os::read_stat(pid);
-    if (!child || !child->has_execed || child->name != own->name) continue;
+    if (!child || !child->has_execed) continue;
+    // A title changes the name, and an upgrade the file.
+    const std::optional<ino_t> program = program_of(pid);
+    if (child->name != own->name && (!program || program != program_of(master))) continue;
     pids.push_back(pid);
     std::ranges::copy(os::descendants_of(pid), std::back_inserter(pids));
   }

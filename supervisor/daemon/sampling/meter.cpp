@@ -109,7 +109,8 @@ ExactMeasurement Meter::plan_exact(const Worker& worker) {
   if (worker.role == Role::own) return plan_for_group(group_of(worker), *worker.pool);
   const int first = worker.process->pid;
   if (worker.role == Role::master) {
-    return [first, id = *worker.process, all = helpers_of(cgroups_, worker), profile = worker.launched_as->profile] {
+    return [first, id = *worker.process, all = helpers_of(cgroups_, worker),
+            profile = worker.launched_as->profile] {
       const std::vector<int> helpers = without_workers(all, id, *profile);
       os::Footprint footprint = os::footprint_from(first, helpers);
       footprint.bytes += os::shared_memory_of(helpers, first);

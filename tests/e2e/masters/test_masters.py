@@ -184,8 +184,10 @@ def test_where_no_worker_is_found_it_says_why(coppice):
         "barren": (master("sleep 99"), "has forked nothing at depth 1"),
         "titled": (master("master 1 [ ]", profile="nginx", stop={"signal": "TERM"}),
                    "has the title"),
-        "beat": (master("say -B master 1 [ ]", profile="celery"), "install setproctitle"),
-        "threads": (master("say --pool=threads", profile="celery"), "use --pool prefork"),
+        "beat": (master("say celery say -B master 1 [ ]", profile="celery"),
+                 "install setproctitle"),
+        "threads": (master("say celery say --pool=threads", profile="celery"),
+                    "use --pool prefork"),
     }
     coppice.run(**{name: keys for name, (keys, _) in reasons.items()})
     for name, (_, reason) in reasons.items():
