@@ -35,7 +35,7 @@ LineFit fit_line(std::span<const Observation> observations) {
     xy += weight * across * up;
     yy += weight * up * up;
   }
-  if (!(xx > 0 && yy > 0)) return {};
+  if (!(xx * yy > 0)) return {};
   return {.slope = xy / xx, .explained = xy * xy / (xx * yy)};
 }
 

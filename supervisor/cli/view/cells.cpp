@@ -66,10 +66,9 @@ Line throttled_cell(const Json& share) {
 }
 
 Line files_cell(const Json& worker) {
-  const Line count = count_cell(worker["open_files"]);
   const double share = share_of(worker["open_files"], worker["open_files_limit"]).value_or(0);
   const Style style = style_of_share(share);
-  if (style == Style::good) return count;
+  if (style == Style::good) return count_cell(worker["open_files"]);
   return {
       fmt::format("{}/{}", *worker["open_files"].integer(), *worker["open_files_limit"].integer()),
       style};

@@ -39,7 +39,7 @@ std::optional<Candidate> as_candidate(const Worker& worker, const RuleSet& rules
                          .verdict = &verdict};
     if (!strongest || goes_before(next, *strongest)) strongest = next;
   }
-  if (!worker.blame.empty() && !(strongest && strongest->urgency == Urgency::immediate)) {
+  if (!worker.blame.empty() && (!strongest || strongest->urgency != Urgency::immediate)) {
     return Candidate{.source = Source::host, .urgency = Urgency::immediate, .due = worker.born};
   }
   return strongest;

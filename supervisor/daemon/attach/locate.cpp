@@ -45,7 +45,7 @@ Result<os::ProcessStat> process_in_file(const ServiceQuery& query) {
   ::fstat(file.get(), &status);
   const auto pid = os::parse_integer<int>(trim(os::read_all(file.get(), 64).value_or("")));
   if (pid.value_or(0) < 1) return fail("{} does not hold a pid", printable(path));
-  const Result<os::ProcessStat> stat = living_process(*pid);
+  Result<os::ProcessStat> stat = living_process(*pid);
   if (!stat) return fail("{} names process {}, which is not running", printable(path), *pid);
   if (stat->id == query.last) return stat;
 
@@ -68,7 +68,7 @@ Result<os::ProcessStat> process_in_file(const ServiceQuery& query) {
 Result<os::ProcessStat> process_by_pid(const ServiceQuery& query) {
   const int pid = os::parse_integer<int>(query.attach.name).value_or(0);
   // The last one may have been found beneath it.
-  const Result<os::ProcessStat> stat = living_process(pid);
+  Result<os::ProcessStat> stat = living_process(pid);
   if (!query.last || (stat && stat->id.started <= query.last->started)) return stat;
   return fail(
       "process {} has ended, and a pid does not lead to its successor; attach to a unit, a cgroup "

@@ -7,21 +7,26 @@
 
 namespace coppice::daemon {
 
+// Some jobs come each second, and a new thread for each would be a third of an idle daemon's work.
+constexpr Duration thread_idle_time = 1500ms;
+
 // What the loop and the thread share.
 struct Lane::Queue {
-  void work_until_idle();
+  void work_until_idle(Duration idle_time);
 
   Callback wake_loop;
   std::mutex mutex;  // guards the rest
+  std::condition_variable filled;
   std::condition_variable emptied;
-  std::deque<Job> jobs;  // the first is running, and there is a thread while there are any
+  bool has_thread = false;
+  std::deque<Job> jobs;  // the first is running
   Instant began;         // the first
   std::vector<Callback> ended;
 };
 
-void Lane::Queue::work_until_idle() {
+void Lane::Queue::work_until_idle(Duration idle_time) {
   std::unique_lock lock{mutex};
-  while (!jobs.empty()) {
+  while (filled.wait_for(lock, idle_time, [this] { return !jobs.empty(); })) {
     const Callback work = std::move(jobs.front().work);
     lock.unlock();
     work();
@@ -30,8 +35,9 @@ void Lane::Queue::work_until_idle() {
     jobs.pop_front();
     began = os::now();
     if (ended.size() == 1) wake_loop();
+    if (jobs.empty()) emptied.notify_one();
   }
-  emptied.notify_one();
+  has_thread = false;
 }
 
 Lane::Lane(Loop& loop, std::string subject, Duration patience, Callback on_change)
@@ -60,12 +66,14 @@ void Lane::queue(Job job) {
   if (queue_->jobs.size() > 1) return;
   queue_->began = os::now();
   timer_.set(queue_->began + patience_);
+  const bool had_thread = std::exchange(queue_->has_thread, true);
   lock.unlock();
+  if (had_thread) return queue_->filled.notify_one();
   try {
-    std::thread{&Queue::work_until_idle, queue_}.detach();
+    std::thread{&Queue::work_until_idle, queue_, thread_idle_time}.detach();
   } catch (const std::system_error&) {
     // Out of pids. A disk that hangs just now is less likely than a job that must be done.
-    queue_->work_until_idle();
+    queue_->work_until_idle(0s);
   }
 }
 

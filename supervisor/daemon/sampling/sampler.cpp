@@ -94,7 +94,7 @@ std::pair<const Pool*, Sampler::Schedule*> Sampler::find(const std::string& name
 
 void Sampler::tick() {
   const Instant now = os::now();
-  const Duration routine_for_host = routine_interval(Duration::max(), workers_.size()) / 2;
+  const Duration routine_for_host = routine_interval(Duration::max(), workers_.size()) * 9 / 10;
   if (now >= std::min(host_read_at_ + routine_for_host, host_at_risk_from_)) sample_host(now);
   Instant next = never;
   // The first pass samples those that may be near a limit. The second takes routine samples, for

@@ -22,7 +22,7 @@ constexpr std::array languages{Language{".js", "node"},   Language{".sh", "bash"
 std::optional<std::string> find_in_path(std::string_view name, const Context& context) {
   const std::string folders = context.variable("PATH").value_or("");
   for (const std::string_view folder : split(folders, ':')) {
-    const std::string path = resolve_path(name, folder);
+    std::string path = resolve_path(name, folder);
     if (folder.starts_with('/') && context.real_path(path)) return path;
   }
   return std::nullopt;
