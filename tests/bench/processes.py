@@ -46,8 +46,8 @@ def cpu_seconds(pids):
     used = {}
     for pid in pids:
         with suppress(OSError, IndexError):
-            threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-            own = sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+            # The id of a process's CPU clock, which also counts the threads that have ended.
+            own = time.clock_gettime(~pid << 3 | 2)
             used[pid] = own + sum(map(int, stat(pid)[13:15])) / os.sysconf("SC_CLK_TCK")
     return used
 
