@@ -45,7 +45,7 @@ def test_cluster_mode_shares_its_port_and_is_recycled_with_no_request_lost(coppi
 def test_an_app_that_needs_no_warning_gets_none(coppice):
     pools, warnings = import_app(
         coppice, args="--a='b c' 'd e' {slot}", interpreter_args=["--no-warnings"], watch=False,
-        max_memory_restart="1G", kill_timeout=5000, stop_exit_codes=[0, 3], port=81, user="nobody",
+        max_memory_restart="1G", kill_timeout=5e3, stop_exit_codes=[0, 3], port=81, user="nobody",
         log_file="all.log", env={"A": {"b": 1}})
     web = pools["web"]
     assert warnings == ""

@@ -70,6 +70,8 @@ Result<Json> parse_document(const std::string& path, std::string_view text) {
 }
 
 std::string as_text(const Json& value) {
+  // To JavaScript, 2.0 is 2.
+  if (value.is_number_float()) return fmt::format("{}", value.get<double>());
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
