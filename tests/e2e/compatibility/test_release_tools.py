@@ -112,7 +112,7 @@ def test_common_failures_exit_as_they_did(coppice, both):
 
 
 def test_replay_and_doctor_give_the_fields_that_they_did(both):
-    line = "replay", "--json", "--set", "memory.recycle_at=48M", TRACE
+    line = "replay", "--json", "--set", "memory.recycle_at=48M", "--set", "leak.window=10m", TRACE
     old, new = parsed(both(*line))
     assert lost_fields(old, new) == []
     assert (new["verdict"], new["recycle_reason"]) == (old["verdict"], old["recycle_reason"])

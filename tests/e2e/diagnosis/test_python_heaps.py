@@ -133,9 +133,11 @@ def test_a_forked_worker_is_read_while_it_serves(coppice, profile):
         assert not any("Python" in note for note in diagnose(pid, "0")["notes"])
         assert abs(private_bytes(pid) - before) < 2 * MIB
 
+        looks = Looks(coppice, pid)
+        looks.take()
         site.sign(f"leak-{pid}").touch()
-        # Until it has grown enough, there may be a finding of its CPU alone.
-        first = until(lambda: of_python(found := diagnose(pid, "500ms")) and found["findings"])[0]
+        until(lambda: private_bytes(pid) > before + 12 * MIB)
         site.sign(f"leak-{pid}").unlink()
+        first = looks.take()["findings"][0]
     assert re.fullmatch(r"\w*app\.kept(\[\*\])?", first["what"])
     assert load.failures == []

@@ -21,7 +21,7 @@ def test_two_workers_leak_beside_a_database_that_does_not(coppice, guard, databa
     if guard == "earlyoom":
         coppice.spawn(["earlyoom", "-r", "0"])
     coppice.run(db=pool(f"allocate {database} ready", memory={"max": "1G"}),
-                web=pool("thread [ leak 8M 900M ] ready serve", workers=2, listen=[address],
+                web=pool("thread [ leak 8M 400M ] ready serve", workers=2, listen=[address],
                          memory={"max": "1G"}, leak={"diagnose": False}))
     [database_pid] = coppice.ready("db")
     until(lambda: coppice.pool("web")["ready"])
