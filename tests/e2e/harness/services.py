@@ -20,7 +20,9 @@ class Service:
     def start(self, argv, **options):
         """Returns its pid, once that is in its pid file."""
         self.process = self.coppice.spawn([WORKER, *self.cgroup.create(), "exec", *argv], **options)
-        until(lambda: "exec" not in (processes.command(self.pid) or ["exec"]))
+        # Within an exec, a process shows its parent's command line, and then none.
+        until(lambda: (command := processes.command(self.pid)) and "exec" not in command
+              and command != processes.command(os.getpid()))
         self.pid_file.write_text(f"{self.pid}\n")
         return self.pid
 

@@ -26,6 +26,7 @@ def test_a_kill_for_the_enclosing_cgroups_limit_names_that_one(coppice, memory, 
 
 @pytest.mark.guest
 def test_a_kill_for_the_hosts_memory_says_so(coppice):
+    coppice.settings["keep_free"] = "off"
     coppice.run(web=pool("ready take go repeat [ allocate 64M ]",
                          memory={"max": "64G", "recycle_at": "off"}))
     pids = coppice.ready("web")
