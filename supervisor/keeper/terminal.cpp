@@ -30,8 +30,11 @@ bool suspend(int whom, int signal) {
   ::kill(whom, signal);
   ::sigprocmask(SIG_UNBLOCK, &signals, nullptr);
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  ::sigpending(&signals);
-  return ::sigismember(&signals, SIGCONT) == 1;
+  // It is taken, since to pass it on later could undo the next Ctrl-Z.
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGCONT);
+  constexpr timespec at_once{};
+  return ::sigtimedwait(&signals, nullptr, &at_once) == SIGCONT;
 }
 
 }  // namespace
