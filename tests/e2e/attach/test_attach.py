@@ -237,7 +237,7 @@ def test_a_successor_that_gunicorn_starts_is_not_its_masters_growth(coppice, out
     outsider.start(site.keys["command"])
     coppice.run(app={"attach": outsider.place("pid"), "profile": "gunicorn"})
     site.three_workers()
-    alone = until(lambda: coppice.pool("app")["master_memory_bytes"])
+    alone = int(processes.status(outsider.pid)["VmRSS"].split()[0]) * 1024
     os.kill(outsider.pid, signal.SIGUSR2)
     until(lambda: len(processes.descendants(outsider.pid)) == 7)
     stays(lambda: coppice.pool("app")["master_memory_bytes"] < alone * 1.5, 2.5)

@@ -21,14 +21,17 @@ SURGE = 1
 
 
 def write_policy(coppice, address, own_address, edition, size):
-    def steps(then):
-        return ("on-stop [ append lives {pool}:{slot}:left:$$ ] append lives {pool}:{slot}:came:$$ "
+    def steps(place, then):
+        return (f"on-stop [ append lives {place}:left:$$ ] append lives {place}:came:$$ "
                 f"thread [ count 1000000 60 {0.2 if GUEST else 0.004} ] ready {then}")
 
+    # A reload stops a replacement that is still starting, and begins another without waiting for
+    # its end. So a slot that surges is counted by edition.
+    web = steps(f"web:{{slot}}-of-{edition}", "serve")
     keys = {"env": {"EDITION": str(edition)},
             "log": {"file": "all.log", "rotate_at": "200K", "keep": 1000}}
-    coppice.write(web=pool(steps("serve"), workers=size, listen=[address], **keys),
-                  solo=pool(steps(""), **keys),
+    coppice.write(web=pool(web, workers=size, listen=[address], **keys),
+                  solo=pool(steps("solo:{slot}", ""), **keys),
                   own=server(f"bind {own_address} serve-kept", workers=2, env=keys["env"]))
 
 
