@@ -1,11 +1,13 @@
-// The parts of `measure` that need no process.
+// The parts of `measure` that need no job.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "supervisor/tools/measure/sampling/holders.h"
 #include "supervisor/tools/measure/sampling/jumps.h"
 #include "supervisor/tools/measure/sampling/timeline.h"
+#include "tests/unit/os/support.h"
 
 namespace coppice::measure {
 namespace {
@@ -33,6 +35,19 @@ TEST_CASE("a jump is put down to the line before it, and not to the one that end
   CHECK(jumps_in({{5, "a\n"}, {10, ""}, {10, "b\n"}, {40, ""}, {70, ""}}) == Found{"60 b", "10 a"});
   CHECK(jumps_in({{10, "1%\r"}, {20, "2%\r"}, {30, "3%\r"}, {40, "4%\r"}}).front() == "40 1%");
   CHECK(jumps_in({{50, "a\n"}, {10, ""}, {30, ""}, {5, ""}, {6, ""}}) == Found{"50 a", "20 a"});
+}
+
+TEST_CASE("a breakdown that misses an exiting process does not stand for the whole job") {
+  const os::test::Running stays{"sleep 100"};
+  const os::test::Running goes{"sleep 100"};
+  const std::vector<int> pids{stays.pid(), goes.pid()};
+  REQUIRE(os::test::eventually([&] { return holders_among(pids, goes.pid()).size() == 2; }));
+  CHECK(explained_by(holders_among(pids, goes.pid()), pids, gib) == gib);
+
+  os::test::must(goes.process().signal(SIGKILL));
+  REQUIRE(os::test::eventually([&] { return holders_among(pids, goes.pid()).size() == 1; }));
+  const std::vector<Holder> holders = holders_among(pids, goes.pid());
+  CHECK(explained_by(holders, pids, gib) == holders.front().memory);
 }
 
 TEST_CASE("quoted output is a few short lines that no terminal obeys") {

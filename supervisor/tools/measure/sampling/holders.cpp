@@ -53,4 +53,12 @@ std::vector<Holder> holders_among(std::span<const int> pids, int first_pid) {
   return holders;
 }
 
+Bytes explained_by(std::span<const Holder> holders, std::span<const int> pids, Bytes memory) {
+  const auto is_exiting = [](int pid) { return os::read_title(pid).value_or("").empty(); };
+  if (std::ranges::none_of(pids, is_exiting)) return memory;
+  Bytes held = 0;
+  for (const Holder& holder : holders) held += holder.memory;
+  return std::min(memory, held);
+}
+
 }  // namespace coppice::measure

@@ -11,4 +11,8 @@ namespace coppice::measure {
 // Largest first.
 std::vector<Holder> holders_among(std::span<const int> pids, int first_pid);
 
+// The part of the job's `memory` that these holders of `pids` can explain. A process that is
+// exiting shows none of its memory, though its cgroup still counts it.
+Bytes explained_by(std::span<const Holder> holders, std::span<const int> pids, Bytes memory);
+
 }  // namespace coppice::measure

@@ -57,9 +57,11 @@ std::optional<Bytes> Sampler::sample(const Tail& output) {
 
 void Sampler::take_breakdown(Bytes memory) {
   const Duration spent = os::thread_cpu_time();
-  Breakdown breakdown{.at = elapsed(), .holders = read_holders()};
+  const std::vector<int> pids = cgroups_.members(group_);
+  Breakdown breakdown{.at = elapsed(), .holders = holders_among(pids, first_pid_)};
   // If the job shrank during the breakdown, an earlier one may be nearer to the peak.
   breakdown.memory = std::min(memory, read_memory().value_or(0));
+  breakdown.memory = explained_by(breakdown.holders, pids, breakdown.memory);
   if (breakdown.memory > measured_.breakdown.memory) measured_.breakdown = std::move(breakdown);
   breakdown_due_ = elapsed() + rest_per_work * (os::thread_cpu_time() - spent);
 }
