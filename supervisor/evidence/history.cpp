@@ -59,7 +59,7 @@ void History::make_room() {
 }
 
 bool History::has_moved() const {
-  return count_ < 4 || spans_.at(count_ - 2).low != spans_.at(count_ - 3).low;
+  return count_ >= 3 && spans_.at(count_ - 2).low != spans_.at(count_ - 3).low;
 }
 
 std::vector<History::Point> History::points() const {

@@ -30,7 +30,7 @@ class History {
 
   // Oldest first: the outline, then the detail, then the span still open.
   std::vector<Point> points() const;
-  // A level history is not worth saving: after a crash it merely has a gap.
+  // A level history is not worth saving: after a crash it merely has a gap, or starts later.
   bool has_moved() const;
 
   // The stored form, which is part of the snapshot's format. It is empty for an empty history.

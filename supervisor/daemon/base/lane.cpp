@@ -7,8 +7,8 @@
 
 namespace coppice::daemon {
 
-// Some jobs come each second, and a new thread for each would be a third of an idle daemon's work.
-constexpr Duration thread_idle_time = 1500ms;
+// Some jobs come every 2 s, and a new thread for each would be a third of an idle daemon's work.
+constexpr Duration thread_idle_time = 2500ms;
 
 // What the loop and the thread share.
 struct Lane::Queue {

@@ -136,12 +136,14 @@ void Sampler::sample_host(Instant now) {
   for (auto& [id, schedule] : workers_) schedule.routine = std::min(schedule.routine, now);
 }
 
+bool Sampler::is_one_of_many(const Schedule& schedule) const {
+  return schedule.is_in_tree && workers_.size() > few_enough_to_read && cgroups_.abilities().memory;
+}
+
 bool Sampler::reassess_risk(Schedule& schedule, Instant now) {
   if (schedule.at_risk_from > now) return false;
-  const bool use_total =
-      schedule.is_in_tree && workers_.size() > few_enough_to_read && cgroups_.abilities().memory;
-  const Bytes left =
-      use_total ? schedule.headroom - (read_total_growth(now) - schedule.total_growth) : 0;
+  if (!is_one_of_many(schedule)) return true;
+  const Bytes left = schedule.headroom - (read_total_growth(now) - schedule.total_growth);
   if (left <= schedule.headroom / 4) return true;
   schedule.at_risk_from = on_grid(now, safe_interval(left - schedule.headroom / 8, 0));
   return false;
@@ -160,12 +162,16 @@ Bytes Sampler::read_total_growth(Instant now) {
 template <class Measured>
 void Sampler::sample(const Measured& item, Schedule& schedule) {
   const Instant now = os::now();
-  const Reading reading = meter_.read(item);
   Readings readings = item.readings;
   readings.at = now;
-  readings.memory = reading.bytes;
   const Duration used_before = schedule.cpu.used;
   add_cpu(cpu_group_of(item), schedule, readings);
+  // What has not run has allocated nothing, and memory is the dearest figure to read.
+  const bool is_idle = schedule.cpu_read_at == now && readings.cpu == 0;
+  const bool is_known =
+      is_idle && schedule.is_exact && schedule.at_risk_from > now && is_one_of_many(schedule);
+  const Reading reading = is_known ? Reading{schedule.raw} : meter_.read(item);
+  readings.memory = reading.bytes;
   if constexpr (std::is_same_v<Measured, Worker>) {
     // Without cgroups, a little CPU time may not show.
     counter_.count(item, schedule.cpu.used != used_before || workers_.size() <= few_enough_to_read);
@@ -187,7 +193,10 @@ void Sampler::sample(const Measured& item, Schedule& schedule) {
   schedule.routine = on_grid(now, interval);
   schedule.at_risk_from = headroom ? on_grid(now, safe_interval(*headroom, growth)) : never;
   schedule.headroom = headroom.value_or(0);
-  schedule.total_growth = total_growth_;
+  // Its sockets' buffers can fill while it sleeps, and that still shows in the tree's growth.
+  if (!is_known) schedule.total_growth = total_growth_;
+  schedule.is_exact =
+      reading.bytes && !reading.least && reading.unsorted == 0 && !bounds.passed_by(size);
   schedule.read_at = now;
   schedule.raw = raw;
   schedule.is_in_tree = !pool_of(item).spec->is_attached();

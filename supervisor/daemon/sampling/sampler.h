@@ -1,6 +1,8 @@
 // Measures workers and pools: seldom while they are far from a limit, and often when they are near.
 #pragma once
 
+#include <memory_resource>
+
 #include "supervisor/daemon/base/warnings.h"
 #include "supervisor/daemon/sampling/counter.h"
 #include "supervisor/daemon/sampling/meter.h"
@@ -35,6 +37,7 @@ class Sampler {
     Bytes total_growth = 0;
     Instant read_at;
     Bytes raw = 0;
+    bool is_exact = false;  // `raw` needed no correction, and was under every limit
     Instant cpu_read_at;
     os::CpuUse cpu;
     // How far the quick reading was above the last exact one, and when to measure exactly again.
@@ -49,6 +52,7 @@ class Sampler {
   void sample_host(Instant now);
   // True if it may be near a limit. If not, it puts off the next look.
   bool reassess_risk(Schedule& schedule, Instant now);
+  bool is_one_of_many(const Schedule& schedule) const;
   Bytes read_total_growth(Instant now);
 
   template <class Measured>
@@ -71,7 +75,8 @@ class Sampler {
   os::Cgroups& cgroups_;
   Meter meter_{state_, loop_, cgroups_};
   Counter counter_{loop_, inbox_, cgroups_};
-  std::map<WorkerId, Schedule> workers_;
+  std::pmr::unsynchronized_pool_resource nodes_;  // side by side, since each tick visits them all
+  std::pmr::map<WorkerId, Schedule> workers_{&nodes_};
   std::map<std::string, Schedule> pools_;
   // All the growth that the whole tree has shown. No one worker can have grown by more.
   Bytes total_growth_ = 0;

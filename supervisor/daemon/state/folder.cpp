@@ -7,7 +7,7 @@
 namespace coppice::daemon {
 namespace {
 
-constexpr Duration folder_check_interval = 1s;
+constexpr Duration folder_check_interval = 2s;
 
 }  // namespace
 

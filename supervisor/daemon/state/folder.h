@@ -20,7 +20,7 @@ class StateFolder {
   // The path is empty for a wrap, which writes no file. `on_loss` is to write the files again.
   StateFolder(Deps deps, std::string path, Callback on_loss);
 
-  // Opens the folder, and then checks it each second.
+  // Opens the folder, and then checks it every 2 s.
   void check();
   bool is_used() const { return !path_.empty(); }
   bool is_stuck() const { return lane_.is_stuck(); }

@@ -39,7 +39,7 @@ void SocketFiles::watch(const Address& address, Callback on_loss) {
 // The more there are, the rarer the checks, so that their cost stays the same.
 void SocketFiles::schedule() {
   if (watched_.empty() || std::exchange(scheduled_, true)) return;
-  timer_.set_in(1s + 10ms * std::ssize(watched_));
+  timer_.set_in(2s + 10ms * std::ssize(watched_));
 }
 
 void SocketFiles::check() {
