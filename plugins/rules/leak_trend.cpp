@@ -91,8 +91,7 @@ Needs leak_needs(const PoolSpec& spec) {
 
 std::optional<Bytes> own_limit(const Subject& subject, Instant now) {
   const std::optional<Bytes> soft = recycle_size(subject, now);
-  const bool is_worker = subject.role == Role::own || subject.role == Role::forked;
-  return soft || !is_worker ? soft : subject.spec.memory.max;
+  return soft || !subject.is_worker() ? soft : subject.spec.memory.max;
 }
 
 Trend trend_of(const Subject& subject, const Verdict& previous, Instant now) {

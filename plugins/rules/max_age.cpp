@@ -29,8 +29,7 @@ Duration lifetime_of(std::uint64_t id, Duration max_age) {
 
 Verdict judge_age(const Subject& subject, const Verdict& /*previous*/, Instant now) {
   const std::optional<Duration> max_age = max_age_of(subject.spec);
-  const bool is_worker = subject.role == Role::own || subject.role == Role::forked;
-  if (!max_age || !is_worker) return {.finding = Finding::off};
+  if (!max_age || !subject.is_worker()) return {.finding = Finding::off};
   const Instant due = subject.born + lifetime_of(subject.id, *max_age);
   return {.finding = now >= due ? Finding::recycle : Finding::healthy,
           .measured = to_seconds(now - subject.born),

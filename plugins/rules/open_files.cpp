@@ -17,8 +17,7 @@ CountedSubject counted_files(const Subject& subject) {
     return at ? at->under(counts.files_limit) : std::nullopt;
   };
   // A master holds a pipe or more for each worker, so a count that suits those may not suit it.
-  const bool is_worker = subject.role == Role::own || subject.role == Role::forked;
-  const bool applies = is_worker || (files.recycle_at && files.recycle_at->share > 0);
+  const bool applies = subject.is_worker() || (files.recycle_at && files.recycle_at->share > 0);
   return {.measure = Measure::files,
           .key = "files",
           .noun = "open files",

@@ -23,8 +23,7 @@ CountedSubject counted_threads(const Subject& subject) {
     const double average = static_cast<double>(subject.pool_threads) / subject.pool_workers;
     counted.warn_at = std::max(*counted.warn_at - others, average);
   }
-  const bool is_worker = subject.role == Role::own || subject.role == Role::forked;
-  if (threads.recycle_at && is_worker) {
+  if (threads.recycle_at && subject.is_worker()) {
     counted.recycle_at = threads.recycle_at->under(subject.spec.max_processes);
   }
   return counted;
@@ -47,6 +46,7 @@ std::vector<Conflict> thread_conflicts(const PoolSpec& spec) {
         {"threads.recycle_at",
          "this is a share of sandbox.max_processes, which is not set; set it, or write a count"}};
   }
+  if (*count <= 1) return {{"threads.recycle_at", "every worker has one thread; raise this"}};
   if (!spec.max_processes || *count * spec.workers <= *spec.max_processes) return {};
   return {{"threads.recycle_at",
            "workers that grow together reach sandbox.max_processes first; divide this among them"}};

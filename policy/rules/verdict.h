@@ -43,6 +43,8 @@ struct Subject {
   int pool_threads = 0;
   int pool_workers = 1;
   int short_lives = 0;  // of those before it in its slot, how many in a row met a limit while young
+
+  bool is_worker() const { return role == Role::own || role == Role::forked; }
 };
 
 // A worker that meets a limit sooner than this may have needed that much from the start.

@@ -93,5 +93,13 @@ TEST_CASE_FIXTURE(CountWatch,
   CHECK(judge(3s, {.threads = 40}) == Finding::warn);
 }
 
+TEST_CASE("a count of threads that every worker has is pointed out") {
+  const auto conflicts = [](const char* count) {
+    return catalog().find("threads")->conflicts(spec_with({{"threads.recycle_at", count}})).size();
+  };
+  CHECK(conflicts("1") == 1);
+  CHECK(conflicts("2") == 0);
+}
+
 }  // namespace
 }  // namespace coppice::rules
