@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "supervisor/os/fs/files.h"
+#include "supervisor/os/host/variables.h"
 
 namespace coppice::daemon {
 namespace {
@@ -89,11 +90,7 @@ std::vector<std::string> unmet_needs_of_process(PoolSpec spec, int pid) {
   const Argv& command = spec.launch.command;
   const bool is_title = command.empty() || command.front().find(' ') != std::string::npos;
   if (is_title || !is_our_root(folder + "root")) return {};
-  Environment env;
-  for (const std::string& each : strings_in(folder + "environ")) {
-    env[each.substr(0, each.find('='))] = each.substr(each.find('=') + 1);
-  }
-  return unmet_needs(spec, env);
+  return unmet_needs(spec, os::environment_of(strings_in(folder + "environ")));
 }
 
 }  // namespace coppice::daemon

@@ -16,10 +16,9 @@ constexpr Duration lingering = 2s;
 }  // namespace
 
 Container::Container() {
-  const auto v1 = own_cgroup("memory");
-  const auto current = v1 ? v1 : own_cgroup();
-  if (current) folder_ = current->folder;
-  is_v1_ = v1.has_value();
+  const auto [folders, is_v1] = enclosing_cgroups("memory");
+  if (!folders.empty()) folder_ = folders.front();
+  is_v1_ = is_v1;
 }
 
 std::optional<Bytes> Container::memory() const {

@@ -37,15 +37,14 @@ std::optional<MemoryBudget> budget_of(const std::string& cgroup, bool is_v1) {
 
 // One for each cgroup with a limit, from our own upwards.
 std::vector<MemoryBudget> memory_budgets() {
-  const auto v1 = own_cgroup("memory");
-  const auto current = v1 ? v1 : own_cgroup();
+  const auto [folders, is_v1] = enclosing_cgroups("memory");
   std::vector<MemoryBudget> budgets;
-  if (!current) return budgets;
-  for (std::string cgroup = current->folder;; cgroup = folder_part(cgroup)) {
-    const auto budget = budget_of(cgroup, v1.has_value());
+  for (const std::string& cgroup : folders) {
+    const auto budget = budget_of(cgroup, is_v1);
     if (budget) budgets.push_back(*budget);
-    if (cgroup.size() <= current->mount.size() || (v1 && !budget)) return budgets;
+    if (is_v1 && !budget) break;
   }
+  return budgets;
 }
 
 // The XDG specification has relative paths ignored.
@@ -117,15 +116,12 @@ std::optional<Bytes> spare_memory() {
 }
 
 std::optional<int> most_threads() {
-  const auto v1 = own_cgroup("pids");
-  const auto current = v1 ? v1 : own_cgroup();
   std::optional<int> least;
-  if (!current) return least;
-  for (std::string cgroup = current->folder;; cgroup = folder_part(cgroup)) {
+  for (const std::string& cgroup : enclosing_cgroups("pids").folders) {
     const auto limit = parse_integer<int>(read_file(cgroup + "/pids.max").value_or(""));
     if (limit) least = std::min(*limit, least.value_or(*limit));
-    if (cgroup.size() <= current->mount.size()) return least;
   }
+  return least;
 }
 
 // mlockall() would also count the heap and each thread's stack against the limit.

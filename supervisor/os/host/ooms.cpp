@@ -13,11 +13,9 @@ std::optional<std::int64_t> count_all_oom_kills() {
 }
 
 EnclosingOoms read_enclosing_ooms() {
-  const auto v1 = own_cgroup("memory");
-  const auto current = v1 ? v1 : own_cgroup();
+  const auto [folders, v1] = enclosing_cgroups("memory");
   EnclosingOoms found;
-  if (!current) return found;
-  for (std::string cgroup = current->folder;; cgroup = folder_part(cgroup)) {
+  for (const std::string& cgroup : folders) {
     const auto text = [&](const char* file) { return read_file(cgroup + file).value_or(""); };
     if (!found.kills) {
       found.kills = find_amount(text(v1 ? "/memory.oom_control" : "/memory.events"), "oom_kill");
@@ -30,8 +28,8 @@ EnclosingOoms read_enclosing_ooms() {
                                    parse_integer(text("/memory.memsw.failcnt")).value_or(0)
                              : find_amount(text("/memory.events.local"), "oom").value_or(0);
     }
-    if (cgroup.size() <= current->mount.size()) return found;
   }
+  return found;
 }
 
 }  // namespace coppice::os

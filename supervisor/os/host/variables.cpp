@@ -11,14 +11,19 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-Environment own_environment() {
+Environment environment_of(const std::vector<std::string>& entries) {
   Environment env;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != text.npos) env.emplace(text.substr(0, equals), text.substr(equals + 1));
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.find('=');
+    if (equals != entry.npos) env.emplace(entry.substr(0, equals), entry.substr(equals + 1));
   }
   return env;
+}
+
+Environment own_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return environment_of(entries);
 }
 
 }  // namespace coppice::os

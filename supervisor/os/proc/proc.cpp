@@ -180,4 +180,15 @@ std::optional<CgroupPath> own_cgroup(std::string_view controller) {
   return find_cgroup(read_file("/proc/self/mountinfo").value_or(""), paths, controller);
 }
 
+EnclosingCgroups enclosing_cgroups(std::string_view controller) {
+  const auto v1 = own_cgroup(controller);
+  const auto own = v1 ? v1 : own_cgroup();
+  if (!own) return {};
+  std::vector<std::string> folders{own->folder};
+  while (folders.back().size() > own->mount.size()) {
+    folders.emplace_back(folder_part(folders.back()));
+  }
+  return {std::move(folders), v1.has_value()};
+}
+
 }  // namespace coppice::os

@@ -35,4 +35,11 @@ std::vector<int> descendants_of(int pid);  // parents before their children; not
 // Our own cgroup, in the hierarchy of this v1 controller, or else in v2.
 std::optional<CgroupPath> own_cgroup(std::string_view controller = "");
 
+struct EnclosingCgroups {
+  std::vector<std::string> folders;  // from our own upwards, as far as we can see
+  bool is_v1 = false;
+};
+
+EnclosingCgroups enclosing_cgroups(std::string_view controller);
+
 }  // namespace coppice::os
