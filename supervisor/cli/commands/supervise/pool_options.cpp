@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "policy/keys/attach.h"
+
 namespace coppice::cli {
 namespace {
 
@@ -22,12 +24,23 @@ constexpr std::array shorthands{
     Shorthand{{"keep-free", 0, "SIZE", "The memory to leave to the host or container"},
               "supervisor.keep_free"}};
 
+constexpr Option any_key{"set", 0, "KEY=VALUE", "Any other key of a pool; may be repeated"};
+
 }  // namespace
 
 std::vector<Option> pool_options() {
   std::vector<Option> options;
   std::ranges::transform(shorthands, std::back_inserter(options), &Shorthand::option);
-  options.push_back({"set", 0, "KEY=VALUE", "Any other key of a pool; may be repeated"});
+  options.push_back(any_key);
+  return options;
+}
+
+std::vector<Option> attached_pool_options() {
+  std::vector<Option> options;
+  for (const auto& [option, key] : shorthands) {
+    if (load::why_not_for_attached(key).empty()) options.push_back(option);
+  }
+  options.push_back(any_key);
   return options;
 }
 

@@ -6,6 +6,7 @@
 namespace coppice::cli {
 
 std::vector<Option> pool_options();
+std::vector<Option> attached_pool_options();
 // Each as "KEY=VALUE".
 std::vector<std::string> settings_given(const Arguments& arguments);
 

@@ -111,9 +111,7 @@ Result<int> run_watch(const Arguments& arguments) {
 Command watch_command() {
   std::vector<Option> options{service_options.begin(), service_options.end()};
   options.push_back({"enforce", 0, "", "Recycle its workers, and do not only report"});
-  std::ranges::copy_if(pool_options(), std::back_inserter(options), [](const Option& option) {
-    return option.name != "handover" && !option.name.ends_with("-max");
-  });
+  std::ranges::copy(attached_pool_options(), std::back_inserter(options));
   options.insert(options.end(), {{"socket", 0, "PATH", "Open the control socket there"},
                                  {"json", 0, "", "Print the events as JSON"}});
   return {.summary = "Watch a service that is already running",

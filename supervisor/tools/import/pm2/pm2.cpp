@@ -1,8 +1,9 @@
 // pm2's apps as pools.
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <limits>
 
+#include "policy/values.h"
 #include "supervisor/tools/import/output.h"
 #include "supervisor/tools/import/pm2/command.h"
 #include "supervisor/tools/import/quoting.h"
@@ -51,13 +52,7 @@ constexpr std::array advice{
     Advice{"log_date_format", as_written},
     Advice{"log_type", as_written}};
 
-template <class Number = int>
-std::optional<Number> whole_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
+constexpr int largest_count = std::numeric_limits<int>::max() / 2;  // so that two can be added
 
 // All the processes of an app, or one of them where {slot} cannot tell them apart.
 struct Instances {
@@ -69,10 +64,12 @@ struct Instances {
 Result<Instances> instances_of(const App& app, const Context& context) {
   const Entry entry = app.entry("instances");
   if (entry.value.empty()) return Instances{};
-  const std::optional<int> count = entry.value == "max" ? 0 : whole_number(entry.value);
+  const auto count =
+      entry.value == "max" ? 0 : parse_integer(entry.value, -largest_count, largest_count);
   if (!count) return entry.refuse("instances must be a whole number or \"max\"");
-  if (*count > 0) return Instances{*count};
-  return Instances{std::max(static_cast<int>(context.load.host.cores) + *count, 1), true};
+  const auto wanted = static_cast<int>(*count);
+  if (wanted > 0) return Instances{wanted};
+  return Instances{std::max(static_cast<int>(context.load.host.cores) + wanted, 1), true};
 }
 
 bool is_cluster(const App& app, const Launch& launch) {
@@ -85,7 +82,8 @@ bool is_cluster(const App& app, const Launch& launch) {
 // What increment_var starts from.
 int first_increment(const App& app) {
   const auto found = app.env.find(app.entry("increment_var").value);
-  return found == app.env.end() ? 0 : whole_number(found->second).value_or(0);
+  if (found == app.env.end()) return 0;
+  return static_cast<int>(parse_integer(found->second, -largest_count, largest_count).value_or(0));
 }
 
 void write_workers(const App& app, const Launch& launch, const Instances& instances,
@@ -132,7 +130,7 @@ void write_ending(const App& app, Writer& writer) {
   const Entry memory = app.entry("max_memory_restart");
   if (!app.is_on(memory.key)) return;
   // A list of processes has it in bytes.
-  const std::optional<std::int64_t> bytes = whole_number<std::int64_t>(memory.value);
+  const auto bytes = parse_integer(memory.value, 0, std::numeric_limits<Bytes>::max());
   writer.set_text(memory, "memory.recycle_at",
                   !bytes              ? memory.value
                   : *bytes % mib == 0 ? fmt::format("{}M", *bytes / mib)
