@@ -7,7 +7,7 @@ export COPPICE_ORDER=${COPPICE_ORDER:-$((RANDOM + 1))}
 echo "COPPICE_ORDER=$COPPICE_ORDER gives this order again"
 doctest_order=(--order-by=rand "--rand-seed=$COPPICE_ORDER")
 
-pytest=("$PYTHON" -m pytest tests/e2e -q -p no:cacheprovider)
+pytest=("$PYTHON" -m pytest tests/e2e -q -p no:cacheprovider --durations=8)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-pytest-timeout)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils systemd dbus e2fsprogs)
 # Most tests wait more than they compute, so more of them run than there are jobs.
