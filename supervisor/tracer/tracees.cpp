@@ -15,6 +15,8 @@
 namespace coppice::tracer {
 namespace {
 
+constexpr int any_change = WSTOPPED | WEXITED | WNOHANG | __WALL;
+
 int status_field(int thread, std::string_view name) {
   const Result<std::string> status = os::read_file(fmt::format("/proc/{}/status", thread));
   return static_cast<int>(os::find_amount(status.value_or(""), name).value_or(0));
@@ -66,6 +68,9 @@ Result<> Tracees::attach(int pid) {
       ::ptrace(PTRACE_INTERRUPT, thread, 0L, 0L);
     }
   }
+  // No SIGCHLD will tell of a process that had already ended.
+  siginfo_t any{};
+  none_left_ = ::waitid(P_ALL, 0, &any, any_change | WNOWAIT) != 0;
   return {};
 }
 
@@ -99,7 +104,6 @@ bool Tracees::take_signals() {
 
 // All the stops are gathered before any is resumed, or a busy thread could starve the others.
 void Tracees::collect() {
-  constexpr int any_change = WSTOPPED | WEXITED | WNOHANG | __WALL;
   for (siginfo_t info{};; info = {}) {
     // Taking a stop clears its signal, which our death would then lose. So it is only peeked at.
     none_left_ = ::waitid(P_ALL, 0, &info, any_change | WNOWAIT) != 0;

@@ -184,6 +184,8 @@ class Supervisor(Control):
     def diagnosis(self):
         sections = {name: self.read(name)[-6000:] for name in ("coppice.toml", "stderr", "stdout")}
         sections["sanitizer"] = "\n".join(self.sanitizer_reports())
+        sections["processes"] = "\n".join(
+            f"{pid} {' '.join(words)[:200]}" for pid, words in self.strays().items())[:6000]
         with contextlib.suppress(OSError, Refused):
             sections["status"] = json.dumps(self.ask("status"))[:6000]
         return [(f"coppice: {name}", text) for name, text in sections.items() if text]

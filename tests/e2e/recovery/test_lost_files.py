@@ -35,7 +35,7 @@ def test_the_state_folder_is_made_again_and_its_workers_can_be_adopted(coppice):
     pids = coppice.ready("web")
     before = coppice.events()
     remove(coppice, coppice.state_dir)
-    names = {"lock", "snapshot.jsonl", "events.jsonl", "notify-1", "notify-2"}
+    names = {"lock", "snapshot.jsonl", "events.jsonl", "learned.json", "notify-1", "notify-2"}
     until(lambda: {each.name for each in coppice.state_dir.glob("*")} == names)
     assert stat.S_IMODE(coppice.state_dir.stat().st_mode) == 0o711
     coppice.kill_all()
