@@ -173,13 +173,14 @@ class CgroupsV1 final : public Cgroups {
     const std::string swappiness = memory_->read(group, "memory.swappiness");
     if (!memory_->write(group, "memory.swappiness", "0")) return 0;  // or it would swap all out
     Bytes left = unsorted_memory(group);
+    // A burst of look-ups refills the caches between rounds, so only the least of them all counts.
     for (int round = 0; round < most_rounds; ++round) {
       if (!memory_->write(group, "memory.force_empty", "0")) left = 0;
       // The kernel frees a name only after an RCU grace period, for which this call waits.
       ::syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
       std::this_thread::sleep_for(30ms);
-      const Bytes before = std::exchange(left, std::min(left, unsorted_memory(group)));
-      if (round > 0 && left >= before - before / 16) break;
+      left = std::min(left, unsorted_memory(group));
+      if (round > 0 && left < mib) break;
     }
     std::ignore = memory_->write(group, "memory.swappiness", swappiness);
     return left;

@@ -119,12 +119,13 @@ def test_kernel_memory_that_cannot_be_reclaimed_has_the_worker_recycled(coppice,
 @pytest.mark.cgroups
 def test_kernel_caches_and_pages_given_back_do_not_count(coppice):
     with tempfile.TemporaryDirectory(dir=DISK) as folder:
-        limits = {"recycle_at": "6M", "max": "12M"}
+        # The names take 37 MiB. A hard limit below that can kill before the kernel has freed them.
         coppice.run(
             names=pool(f"ready look-up {2000 if GUEST else 200_000} "
-                       f"append {coppice.folder}/done 1", directory=folder, memory=limits),
+                       f"append {coppice.folder}/done 1", directory=folder,
+                       memory={"recycle_at": "24M", "max": "64M"}),
             lazy=pool("ready allocate 4M give-back allocate 4M give-back append done 1",
-                      memory=limits))
+                      memory={"recycle_at": "6M", "max": "12M"}))
         pids = coppice.ready("names"), coppice.ready("lazy")
         coppice.lines("done", 2)
         stays(lambda: (coppice.pids("names"), coppice.pids("lazy")) == pids, 1.5)
