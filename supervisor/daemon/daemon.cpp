@@ -147,14 +147,17 @@ void Daemon::turn() {
     }
     for (core::Effect& effect : effects) {
       std::visit(Overloaded{[&](core::Report& report) { announce(std::move(report)); },
-                            [&](core::Reply& reply) { control_.reply(reply); },
+                            [&](core::Reply& reply) {
+                              listeners_.prune();  // its client may go on to bind the port
+                              control_.reply(reply);
+                            },
                             [&](core::Finish& finish) { exit_status_ = finish.status; },
                             [&](auto& other) { perform(other); }},
                  effect);
     }
     if (!effects.empty()) looks_.check();
     active = active || !effects.empty();
-    if (inbox_.events.empty()) listeners_.prune();
+    listeners_.prune();
   } while (!inbox_.empty() || descriptors_.unsaved());
 
   journal_.flush();

@@ -148,9 +148,13 @@ void Listeners::apply_modes(const Policy& policy) const {
 }
 
 void Listeners::prune() {
-  if (!std::exchange(prune_requested_, false) || descriptors_.names(listener_prefix).empty()) {
-    return;
-  }
+  // A policy's ports are reserved before the core has it.
+  const auto brings_policy = [](const core::Event& event) {
+    return std::holds_alternative<core::PolicyApplied>(event);
+  };
+  if (!prune_requested_ || std::ranges::any_of(inbox_.events, brings_policy)) return;
+  prune_requested_ = false;
+  if (descriptors_.names(listener_prefix).empty()) return;
   std::set<std::string> needed;
   const auto need = [&](const PoolSpec& spec) {
     for (const Address& address : spec.launch.listen) needed.insert(listener_name(address));

@@ -114,9 +114,9 @@ def test_every_kind_of_socket_is_passed_in_order_and_outlasts_its_workers(coppic
         assert early.makefile().read().endswith(str(successor))
 
     coppice.ask("stop", "web")
-    until(lambda: not path.exists())
     with pytest.raises(ConnectionRefusedError):
         post(addresses[0])
+    until(lambda: not path.exists())
 
 
 @pytest.mark.smoke
